@@ -1,0 +1,1 @@
+"""`pytest --gradtyped=my_package`."""

@@ -1,0 +1,1 @@
+"""The annotation language, shared by the static checker and the runtime checks."""

@@ -1,0 +1,1 @@
+"""Shape signatures that the checker reads. They are data: nothing imports them."""
