@@ -1,0 +1,127 @@
+"""What a function's signature promises."""
+
+import collections.abc as abc
+import inspect
+from collections.abc import Callable, Mapping
+from inspect import Parameter
+from typing import Any, get_args, get_origin
+
+from gradtyped.runtime import hints, reader
+from gradtyped.runtime.bindings import Bindings, Subject
+from gradtyped.runtime.hints import ANYTHING, Hint
+from gradtyped.runtime.matching import enforce
+from gradtyped.runtime.scope import Scope, is_postponed
+from gradtyped.types.errors import AnnotationError
+
+RESULT = "the result"
+_STREAMS = (
+    *(abc.Iterable, abc.Iterator, abc.Generator),
+    *(abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator),
+)
+
+
+class Contract:
+    """The hints of one function. Call `read` before any check."""
+
+    def __init__(self, function: Callable[..., Any], record: type | None = None) -> None:
+        """`record` is the dataclass whose fields annotate this `__init__`."""
+        written = inspect.unwrap(function)
+        self.name: str = f"{record.__name__}.__init__" if record else _short_name(function)
+        self.signature = inspect.signature(function)
+        self.yields = _yields(function)
+        self.annotations = {
+            name: parameter.annotation
+            for name, parameter in self.signature.parameters.items()
+            if parameter.annotation is not Parameter.empty
+        }
+        # A decorator such as `contextmanager` changes what kind of thing a call returns.
+        same_kind = _kind(written) == _kind(function)
+        if self.signature.return_annotation is not Parameter.empty and same_kind:
+            self.annotations["return"] = self.signature.return_annotation
+        self.postponed = any(map(is_postponed, self.annotations.values()))
+        self._scopes = self._capture_scopes(written, record) if self.postponed else {}
+        self.parameters: dict[str, Hint] = {}
+        self.result: Hint = ANYTHING
+        self.yielded: Hint = ANYTHING
+        # `{self.width}` in `__init__` has no value until the body has run.
+        self.checks_late = False
+
+    def _capture_scopes(self, written: Any, record: type | None) -> dict[str, Scope]:
+        own = Scope(getattr(written, "__globals__", {}), getattr(written, "__qualname__", ""))
+        own.local = {each.__name__: each for each in getattr(written, "__type_params__", ())}
+        own.capture(self.annotations.values())
+        scopes = dict.fromkeys(self.annotations, own)
+        for name, (annotation, owner) in reader.field_annotations(record or object).items():
+            scopes[name] = Scope.of_class(owner)
+            scopes[name].capture([annotation])
+        return scopes
+
+    def read(self) -> None:
+        parameters = {}
+        for name, annotation in self.annotations.items():
+            place = f"{self.name}: {RESULT if name == 'return' else name}"
+            if self.postponed:
+                annotation = reader.resolve(annotation, self._scopes[name], place)
+            if name == "return":
+                self._read_result(annotation, place)
+            elif (hint := self._read_parameter(name, annotation, place)) is not ANYTHING:
+                parameters[name] = hint
+        self.parameters, self._scopes = parameters, {}
+        self.checks_late = self.name.endswith("__init__") and any(
+            "self" in hints.arguments_read(hint) for hint in parameters.values()
+        )
+
+    def _read_parameter(self, name: str, annotation: object, place: str) -> Hint:
+        parameter, hint = self.signature.parameters[name], self._read(annotation, place)
+        if hint is not ANYTHING and parameter.kind is Parameter.VAR_POSITIONAL:
+            return hints.Items(hint.text, tuple, hint)
+        if hint is not ANYTHING and parameter.kind is Parameter.VAR_KEYWORD:
+            return hints.Items(hint.text, dict, hint, key=ANYTHING)
+        return reader.exempt_default(hint, parameter.default)
+
+    def _read_result(self, annotation: object, place: str) -> None:
+        if not self.yields:
+            self.result = self._read(annotation, place)
+            if self.name.endswith("__") and not self.name.endswith("__init__"):
+                self.result = reader.exempt_default(self.result, NotImplemented)
+        elif get_origin(annotation) in _STREAMS:
+            yielded, _, returned = (*get_args(annotation), Any, Any, Any)[:3]
+            self.yielded, self.result = self._read(yielded, place), self._read(returned, place)
+
+    def _read(self, annotation: object, place: str) -> Hint:
+        hint = reader.read(annotation, place)
+        for name in sorted(hints.arguments_read(hint) - self.signature.parameters.keys()):
+            raise AnnotationError(
+                f"{place}: {hint.text} reads {{{name}}}, which is not a parameter: "
+                "braces name an argument, and a constant goes in with an f-string"
+            )
+        return hint
+
+    def check_arguments(self, arguments: Mapping[str, object]) -> list[Bindings]:
+        __tracebackhide__ = True
+        subjects = [Subject(name, hint, arguments[name]) for name, hint in self.parameters.items()]
+        return enforce(self.name, subjects, arguments, [Bindings()])
+
+    def check_result(
+        self, result: object, arguments: Mapping[str, object], readings: list[Bindings]
+    ) -> None:
+        __tracebackhide__ = True
+        enforce(self.name, [Subject(RESULT, self.result, result)], arguments, readings)
+
+    def check_yield(
+        self, item: object, arguments: Mapping[str, object], readings: list[Bindings]
+    ) -> None:
+        __tracebackhide__ = True
+        enforce(self.name, [Subject("a yielded value", self.yielded, item)], arguments, readings)
+
+
+def _short_name(function: object) -> str:
+    return str(getattr(function, "__qualname__", function)).rpartition("<locals>.")[2]
+
+
+def _yields(function: object) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+
+
+def _kind(function: object) -> tuple[bool, bool]:
+    return _yields(function), inspect.iscoroutinefunction(function)
