@@ -1,0 +1,1 @@
+"""Models as values: combinators, initialisation and checkpoints."""

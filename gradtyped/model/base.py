@@ -1,0 +1,156 @@
+"""`gt.Model`: a `torch.nn.Module` with a checked `forward`."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeVar
+
+import torch
+from torch.nn import Module
+
+from gradtyped.model import routing
+from gradtyped.model.errors import SpecError
+from gradtyped.model.spec import guards
+from gradtyped.runtime.decorator import checked
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+R = TypeVar("R")
+
+
+class HasForward(Protocol[P, R_co]):
+    def forward(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+
+class Model(Module):
+    """The base of typed models. Without a `forward`, it runs its sub-models in order.
+
+    >>> import gradtyped as gt
+    >>> class MLP(gt.Model):
+    ...     def __init__(self, d: int) -> None:
+    ...         super().__init__()
+    ...         self.up = (gt.nn.Linear(d, 4 * d), gt.nn.ReLU())
+    ...         self.down = gt.nn.Linear(4 * d, d)
+    >>> gt.initialize(MLP(8), 0)(torch.ones(3, 8)).shape
+    torch.Size([3, 8])
+    """
+
+    # Off for a mix-in, whose `forward` would hide that of the class it is mixed into.
+    _has_default_forward: ClassVar[bool] = True
+    # Whether the constructor left torch's global generator alone, so its buffers are computed.
+    _drew_nothing = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "forward" in vars(cls):
+            cls.forward = cls._check_forward(vars(cls)["forward"])
+        elif cls.forward is Module.forward and cls._has_default_forward:
+            cls.forward = _forward_in_order
+        cls._wrap_constructor()
+
+    @classmethod
+    def _check_forward(cls, forward: Callable[..., Any]) -> Callable[..., Any]:
+        return checked(forward)
+
+    @classmethod
+    def _wrap_constructor(cls) -> None:
+        if "__init__" not in vars(cls):
+            return
+        construct = cls.__init__
+
+        @functools.wraps(construct)
+        def __init__(self: Model, *args: Any, **kwargs: Any) -> None:
+            before = _random_state()
+            construct(self, *args, **kwargs)
+            self.__dict__["_drew_nothing"] = before == _random_state()
+            if "_parameters" in self.__dict__:
+                guards.guard_forward(self)
+
+        cls.__init__ = __init__  # type: ignore[method-assign, assignment]
+
+    if TYPE_CHECKING:
+
+        def __call__(self: HasForward[P, R], *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    else:
+
+        def __setattr__(self, name, value):
+            if type(value) is tuple and _holds_module(value):
+                value = as_module(value)
+            elif type(value) in (list, dict) and not name.startswith("_") and _holds_module(value):
+                _refuse_unregistered(self, name, value)
+            super().__setattr__(name, value)
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        if not isinstance(destination, guards.Listing):
+            guards.refuse_spec(self, "be saved", prefix)
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+
+    def _load_from_state_dict(
+        self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        guards.refuse_spec(self, "take load_state_dict", prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+def as_module(part: object) -> Module:
+    """A module itself, or the `Stack` that a tuple stands for."""
+    if isinstance(part, Module):
+        return part
+    if isinstance(part, tuple):
+        from gradtyped.model.stack import Stack
+
+        return Stack(*part)
+    if isinstance(part, type):
+        fix = f"build one, as in {part.__name__}(...)"
+    elif callable(part):
+        fix = "wrap a function in gt.Function(...)"
+    elif isinstance(part, list | Iterator):
+        fix = "unpack it with *, or write gt.Vector([...])"
+    else:
+        fix = "write a gt.Model, a torch.nn.Module, or a tuple of them"
+    raise TypeError(f"expected a model, got {type(part).__name__}: {fix}")
+
+
+def _forward_in_order(self: Module, *inputs: Any, **side: Any) -> Any:
+    if self._parameters:
+        raise NotImplementedError(
+            f"{type(self).__name__} has parameters of its own, so it needs a forward method"
+        )
+    return routing.run_in_order(self, _sub_models(self), inputs, side)
+
+
+def _sub_models(module: Module) -> list[Module]:
+    found = []
+    for child in module._modules.values():
+        if isinstance(child, torch.nn.ModuleList):
+            found += _sub_models(child)
+        elif child is not None:
+            found.append(child)
+    return found
+
+
+def _holds_module(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    return any(
+        isinstance(item, Module) or (type(item) is tuple and _holds_module(item)) for item in items
+    )
+
+
+def _refuse_unregistered(owner: Module, name: str, value: list[Any] | dict[Any, Any]) -> None:
+    """torch ignores the modules in a list or a dict, unless they are registered elsewhere."""
+    registered = set(owner.modules())
+    items = value.values() if isinstance(value, dict) else value
+    if any(isinstance(item, Module) and item not in registered for item in items):
+        fix = "torch.nn.ModuleDict({...})" if isinstance(value, dict) else "gt.Vector([...])"
+        raise SpecError(
+            f"self.{name} is a {type(value).__name__} of models, whose parameters would be neither "
+            f"trained nor saved: write {fix}, or start the name with _ if that is what you want"
+        )
+
+
+def _random_state() -> bytes:
+    with torch._C._DisableTorchDispatch():
+        return torch.get_rng_state().numpy().tobytes()
+
+
+routing.takes_tuples_whole(_forward_in_order)

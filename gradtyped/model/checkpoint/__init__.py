@@ -1,0 +1,1 @@
+"""Reading, matching and writing the tensors of a checkpoint."""

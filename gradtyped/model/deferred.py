@@ -1,0 +1,50 @@
+"""`gt.deferred`: build any torch module as a spec."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+
+from gradtyped.model.spec.recording import constant, is_random, record, tensors_in
+from gradtyped.model.spec.tensor import SpecTensor
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """Record the tensors made in this block, for `gt.initialize` to draw from its seed.
+
+    >>> import gradtyped as gt
+    >>> with gt.deferred():
+    ...     cell = torch.nn.GRUCell(4, 8)
+    >>> cell.weight_ih
+    SpecTensor(shape=(24, 4), dtype=torch.float32, device='cpu')
+    """
+    if isinstance(_get_current_dispatch_mode(), _Deferring):
+        yield
+    else:
+        with _Deferring():  # type: ignore[no-untyped-call]
+            yield
+
+
+class _Deferring(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Skipping imports torch._dynamo, which takes a second.
+        return False
+
+    def __torch_dispatch__(
+        self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        inputs = tensors_in(args, kwargs)
+        if any(isinstance(tensor, SpecTensor) for tensor in inputs):
+            return record(operator, args, kwargs, building=True)
+        dense = kwargs.get("layout") in (None, torch.strided)
+        if operator is torch.ops.aten.lift_fresh.default and not args[0].is_meta:
+            return constant(args[0])
+        creates = "device" in kwargs if not inputs else is_random(operator)
+        if dense and creates and not operator._schema.is_mutable:
+            return record(operator, args, kwargs, building=True)
+        return operator(*args, **kwargs)

@@ -1,0 +1,59 @@
+"""`gt.initialize`: from a spec and a seed to a model."""
+
+from typing import Any, TypeVar, overload
+
+import torch
+from torch.nn import Module
+from torch.types import Device
+
+from gradtyped.model.base import as_module
+from gradtyped.model.errors import SpecError
+from gradtyped.model.named import Part
+from gradtyped.model.seeds import as_seed
+from gradtyped.model.spec.building import Placement, build, built_models, for_real
+from gradtyped.model.spec.tensor import is_spec
+from gradtyped.model.spec.values import InitialValues
+from gradtyped.model.spec.walk import named_tensors
+from gradtyped.model.stack import Stack
+
+M = TypeVar("M", bound=Module)
+
+
+@overload
+def initialize(
+    spec: M, seed: int | torch.Generator, *, device: Device = None, dtype: torch.dtype | None = None
+) -> M: ...
+@overload
+def initialize(
+    spec: tuple[Part, ...],
+    seed: int | torch.Generator,
+    *,
+    device: Device = None,
+    dtype: torch.dtype | None = None,
+) -> Stack[Any]: ...
+def initialize(
+    spec: Part,
+    seed: int | torch.Generator,
+    *,
+    device: Device = None,
+    dtype: torch.dtype | None = None,
+) -> Module:
+    """Build a model whose every weight is a function of the seed and the weight's key.
+
+    >>> import gradtyped as gt
+    >>> spec = gt.nn.Linear(2, 3)
+    >>> torch.equal(gt.initialize(spec, 0).weight, gt.initialize(spec, 0).weight)
+    True
+
+    The spec and torch's global random state stay as they are. Tensors that already have values,
+    such as a pretrained backbone's, are copied. `device="meta"` allocates nothing.
+    """
+    root, placement = as_module(spec), Placement(device, dtype)
+    tensors = [tensor for _, tensor in named_tensors(root)]
+    if root in built_models and tensors and not any(map(is_spec, tensors)):
+        raise SpecError(
+            "this model is already initialised, so the seed would change nothing: pass its spec "
+            "for new weights, or use copy.deepcopy for the same ones"
+        )
+    with for_real():
+        return build(root, InitialValues(root, as_seed(seed)).of, placement)

@@ -1,0 +1,64 @@
+"""`gt.load`: from a spec and a file to a model."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar, Unpack, overload
+
+from torch.nn import Module
+
+from gradtyped.model.base import as_module
+from gradtyped.model.checkpoint import reading
+from gradtyped.model.checkpoint.entries import Entry, entries_of
+from gradtyped.model.checkpoint.loading import Loader, LoadOptions
+from gradtyped.model.errors import CheckpointError
+from gradtyped.model.named import Part
+from gradtyped.model.spec.building import for_real
+from gradtyped.model.spec.sharding import is_sharded
+from gradtyped.model.stack import Stack
+
+M = TypeVar("M", bound=Module)
+
+
+@overload
+def load(
+    spec: M, path: str | os.PathLike[str], *, mmap: bool = False, **options: Unpack[LoadOptions]
+) -> M: ...
+@overload
+def load(
+    spec: tuple[Part, ...],
+    path: str | os.PathLike[str],
+    *,
+    mmap: bool = False,
+    **options: Unpack[LoadOptions],
+) -> Stack[Any]: ...
+def load(
+    spec: Part, path: str | os.PathLike[str], *, mmap: bool = False, **options: Unpack[LoadOptions]
+) -> Module:
+    """Build a model from a spec and a checkpoint, without running any code from the file.
+
+    `path` is a safetensors or `torch.save` file, a shard index, or a folder with one of these.
+    The options are those of `gt.from_state_dict`.
+
+    With `mmap=True` the weights are views of the file, read when first used. Nothing may then
+    write into that file while the model lives; `gt.save` replaces files, so it stays safe.
+    """
+    root, adopt = as_module(spec), reading.Adopter()
+    # torch.load reads a whole file unless it maps it, and a rank needs only its own part.
+    map_pickles = mmap or is_sharded(root)
+
+    def read_shard(shard: Path) -> dict[str, Entry]:
+        if reading.kind_of(shard) == "safetensors":
+            return reading.read_safetensors(shard, mmap)
+        return entries_of(reading.read_pickle(shard, map_pickles), adopt)
+
+    try:
+        with for_real():
+            loader = Loader(root, options, keep_views=mmap)
+            file = reading.locate(Path(path).expanduser())
+            if file.suffix.lower() == ".json":
+                return loader.from_entries(reading.read_shards(file, read_shard))
+            if reading.kind_of(file) == "safetensors":
+                return loader.from_entries(read_shard(file))
+            return loader.from_dictionary(reading.read_pickle(file, map_pickles), adopt)
+    except CheckpointError as error:
+        raise CheckpointError(f"{os.fspath(path)}: {error}") from error.__cause__

@@ -1,0 +1,67 @@
+"""`gt.Parallel`: several branches on one input."""
+
+from typing import Any, Generic, Literal, TypeVar, overload
+
+import torch
+from torch import Tensor
+
+from gradtyped.model import routing
+from gradtyped.model.base import HasForward
+from gradtyped.model.container import Container
+from gradtyped.model.errors import SpecError
+from gradtyped.model.named import Part
+
+Out_co = TypeVar("Out_co", covariant=True)
+Join = Literal["tuple", "sum", "cat"]
+
+
+class Parallel(Container, Generic[Out_co]):
+    """Gives each branch the same input, and joins the results.
+
+    >>> import gradtyped as gt
+    >>> gt.Parallel(gt.nn.ReLU(), gt.nn.Identity(), join="cat")(torch.tensor([-1.0, 2.0]))
+    tensor([ 0.,  2., -1.,  2.])
+
+    `join` is `"tuple"`, `"sum"`, or `"cat"` along `dim`. Branches are keyed as in a `Stack`.
+    """
+
+    @overload
+    def __init__(
+        self: "Parallel[tuple[Any, ...]]", *branches: Part, join: Literal["tuple"] = "tuple"
+    ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        *branches: *tuple[*tuple[Part, ...], HasForward[..., Out_co]],
+        join: Literal["sum", "cat"],
+        dim: int = -1,
+    ) -> None: ...
+    @overload
+    def __init__(self: "Parallel[Any]", *branches: Part, join: Join, dim: int = -1) -> None: ...
+    def __init__(self, *branches: object, join: Join = "tuple", dim: int = -1) -> None:
+        if join not in ("tuple", "sum", "cat"):
+            raise SpecError(f"join must be 'tuple', 'sum' or 'cat', not {join!r}")
+        if not branches:
+            raise SpecError("gt.Parallel needs at least one branch")
+        super().__init__(branches)
+        self._join, self._dim = join, dim
+
+    @routing.takes_tuples_whole
+    def forward(self, *inputs: Any, **side: Any) -> Out_co:
+        branches = self._layers()
+        routing.refuse_unnamed(self, branches, side)
+        results = [routing.call_with(branch, inputs, side) for branch in branches]
+        joined: Out_co = self._joined(results)
+        return joined
+
+    def _joined(self, results: list[Tensor]) -> Any:
+        if self._join == "tuple":
+            return tuple(results)
+        if any(isinstance(result, tuple) for result in results):
+            raise TypeError(f"a branch returned a tuple, which join={self._join!r} cannot join")
+        if self._join == "cat":
+            return torch.cat(results, dim=self._dim)
+        return sum(results[1:], start=results[0])
+
+    def extra_repr(self) -> str:
+        return f"join={self._join!r}" + (f", dim={self._dim}" if self._join == "cat" else "")

@@ -1,0 +1,120 @@
+"""How a result and the keyword side inputs reach the next layer."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch.nn import Module
+
+F = TypeVar("F", bound=Callable[..., Any])
+_Parameter = inspect.Parameter
+
+
+class Ports(NamedTuple):
+    """What a `forward` takes."""
+
+    required: tuple[str, ...] = ()
+    named: frozenset[str] = frozenset()
+    # It has only `*args`, so a tuple is spread.
+    variadic: bool = False
+    # It has `**kwargs`, so it takes the side inputs that its sub-models name.
+    passes_on: bool = False
+
+
+_ports_by_forward: dict[object, Ports] = {}
+
+
+def ports_of(parameters: Iterable[inspect.Parameter]) -> Ports:
+    parameters = list(parameters)
+    kinds = {parameter.kind for parameter in parameters}
+    positional = [p for p in parameters if p.kind <= _Parameter.POSITIONAL_OR_KEYWORD]
+    by_name = (_Parameter.POSITIONAL_OR_KEYWORD, _Parameter.KEYWORD_ONLY)
+    main = positional[0].name if positional else None
+    return Ports(
+        tuple(p.name for p in positional if p.default is _Parameter.empty),
+        frozenset(p.name for p in parameters if p.kind in by_name and p.name != main),
+        _Parameter.VAR_POSITIONAL in kinds and not positional,
+        _Parameter.VAR_KEYWORD in kinds,
+    )
+
+
+def takes_tuples_whole(forward: F) -> F:
+    """Mark a combinator's `forward`: its first layer decides whether a tuple is spread."""
+    forward.__dict__["_ports"] = Ports(passes_on=True)
+    return forward
+
+
+def _ports(layer: Module) -> Ports:
+    ports: Ports | None = layer.__dict__.get("_ports")
+    if ports is not None:
+        return ports
+    forward = type(layer).forward
+    if torch.compiler.is_compiling():
+        # A cache that grows would make the compiled code stale.
+        return _read_ports(forward)
+    if forward not in _ports_by_forward:
+        _ports_by_forward[forward] = _read_ports(forward)
+    return _ports_by_forward[forward]
+
+
+def _read_ports(forward: Callable[..., Any]) -> Ports:
+    if forward is Module.forward:
+        # A container such as ModuleList, or a wrapper that sets `forward` on the instance.
+        return Ports(passes_on=True)
+    marked: Ports | None = getattr(forward, "_ports", None)
+    return marked or ports_of(list(inspect.signature(forward).parameters.values())[1:])
+
+
+def names(layer: Module, name: str) -> bool:
+    """Whether a layer, or one that it passes its keywords on to, names this side input."""
+    ports = _ports(layer)
+    if name in ports.named:
+        return True
+    if ports.passes_on:
+        for child in layer._modules.values():
+            if child is not None and names(child, name):
+                return True
+    return False
+
+
+def refuse_unnamed(owner: Module, layers: Iterable[Module], side: Mapping[str, Any]) -> None:
+    for name in side:
+        if not any(names(layer, name) for layer in layers):
+            raise TypeError(
+                f"no layer of this {type(owner).__name__} takes the side input {name!r}; "
+                f"its layers name: {', '.join(sorted(_all_names(layers))) or 'none'}"
+            )
+
+
+def _all_names(layers: Iterable[Module]) -> set[str]:
+    found: set[str] = set()
+    for layer in layers:
+        ports = _ports(layer)
+        found |= ports.named | _all_names(layer.children() if ports.passes_on else ())
+    return found
+
+
+def call_with(layer: Module, inputs: tuple[Any, ...], side: Mapping[str, Any]) -> Any:
+    keywords = {name: value for name, value in side.items() if names(layer, name)}
+    if len(inputs) == 1 and isinstance(inputs[0], tuple):
+        ports = _ports(layer)
+        if ports.variadic or len([name for name in ports.required if name not in keywords]) > 1:
+            inputs = inputs[0]
+    return layer(*inputs, **keywords)
+
+
+def run_in_order(
+    owner: Module, layers: Iterable[Any], inputs: tuple[Any, ...], side: Mapping[str, Any]
+) -> Any:
+    if side:
+        refuse_unnamed(owner, layers, side)
+    several = len(inputs) != 1
+    value = inputs if several else inputs[0]
+    for layer in layers:
+        if several or side or isinstance(value, tuple):
+            value = call_with(layer, value if several else (value,), side)
+            several = False
+        else:
+            value = layer(value)
+    return value

@@ -1,0 +1,104 @@
+"""`gt.save`: write a model's tensors to a file, atomically."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch.distributed
+from torch import Tensor
+
+from gradtyped.model.checkpoint import index, reading, writing
+from gradtyped.model.errors import CheckpointError
+from gradtyped.model.named import Part
+from gradtyped.model.spec.building import for_real
+from gradtyped.model.spec.sharding import gathered, is_distributed
+from gradtyped.model.state_dict import to_state_dict
+
+PICKLE_SUFFIXES = (".pt", ".pth", ".bin", ".ckpt")
+
+
+def save(
+    model: Part,
+    path: str | os.PathLike[str],
+    *,
+    prefix: str = "",
+    max_shard_size: int | None = None,
+) -> None:
+    """Save as safetensors, or with `torch.save` if the suffix is .pt, .pth, .bin or .ckpt.
+
+    A folder, or a path without a suffix, gets `model.safetensors`. Above `max_shard_size` bytes
+    the file is split into shards with an index; `gt.load` takes the same path either way.
+    Whatever goes wrong, a checkpoint that was there before stays whole.
+
+    Every rank must call this for a sharded model, and the first one writes.
+    """
+    file, state = _destination(Path(path).expanduser()), to_state_dict(model, prefix=prefix)
+    if file.suffix in PICKLE_SUFFIXES:
+        if max_shard_size is not None:
+            raise ValueError("max_shard_size needs a .safetensors path or a folder")
+    elif odd := [key for key, value in state.items() if not isinstance(value, Tensor)]:
+        raise CheckpointError(f"{odd[0]} is not a tensor, so it needs a .pt file")
+    groups = _split(state, max_shard_size)
+    with for_real():
+        if any(map(is_distributed, state.values())):
+            _write_together(file, groups)
+        else:
+            _write(file, iter(groups), len(groups))
+
+
+def _destination(path: Path) -> Path:
+    if path.is_dir() or not (path.suffix or path.is_file()):
+        return path / reading.DEFAULT_NAME
+    file = path.with_name(path.name.removesuffix(index.SUFFIX))
+    if file.suffix == ".json":
+        raise ValueError(f"{path} would be taken for a shard index: end it in .safetensors")
+    return file
+
+
+def _split(state: dict[str, Tensor], limit: int | None) -> list[dict[str, Tensor]]:
+    if limit is None:
+        return [state]
+    if not isinstance(limit, int) or limit <= 0:
+        raise ValueError(f"max_shard_size is a number of bytes, such as 5 * 10**9, not {limit!r}")
+    groups, filled = [dict[str, Tensor]()], 0
+    for key, tensor in state.items():
+        size = writing.stored_size(tensor)
+        if groups[-1] and filled + size > limit:
+            groups.append({})
+            filled = 0
+        groups[-1][key] = tensor
+        filled += size
+    return groups
+
+
+def _write(file: Path, groups: Iterator[dict[str, Tensor]], count: int) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if count > 1:
+        writing.write_sharded(file, groups, count)
+    elif file.suffix in PICKLE_SUFFIXES:
+        writing.write_single(file, next(groups), writing.write_pickle)
+    else:
+        writing.write_single(file, next(groups), writing.write_safetensors)
+
+
+def _write_together(file: Path, groups: list[dict[str, Tensor]]) -> None:
+    """Gather one shard at a time on the first rank. A failure there is raised on all."""
+    is_writer = torch.distributed.get_rank() == 0
+
+    def gather(group: dict[str, Tensor]) -> dict[str, Tensor]:
+        wholes = ((key, gathered(value)) for key, value in group.items())
+        return {key: value for key, value in wholes if is_writer}
+
+    remaining = map(gather, groups)
+    failure: list[Any] = [None]
+    if is_writer:
+        try:
+            _write(file, remaining, len(groups))
+        except Exception as error:
+            failure = [error]
+    deque(remaining, maxlen=0)
+    torch.distributed.broadcast_object_list(failure, src=0)
+    if failure[0] is not None:
+        raise failure[0]

@@ -1,0 +1,63 @@
+"""Random streams that are a function of a seed and a name."""
+
+import hashlib
+import operator
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+# torch's global generators belong to the process, so only one thread may borrow them.
+GLOBAL_GENERATORS = threading.RLock()
+
+# Where the Mersenne Twister's 624 words lie in the state of a CPU generator.
+_WORDS = slice(24, 24 + 624 * 8)
+_FRESH_STATE = torch.Generator().manual_seed(0).get_state().numpy().tobytes()
+
+
+def as_seed(seed: int | torch.Generator) -> int:
+    """The seed itself, or one drawn from a generator, which advances."""
+    if isinstance(seed, torch.Generator):
+        return int(torch.randint(2**62, (), generator=seed, device=seed.device))
+    try:
+        return operator.index(seed)
+    except TypeError:
+        raise TypeError(f"the seed must be an int or a torch.Generator, not {seed!r}") from None
+
+
+def stream(name: str) -> torch.Generator:
+    """A CPU generator whose whole state follows from `name`.
+
+    `manual_seed` keeps 32 bits, so two of a large model's tensors could come out equal.
+    """
+    state = bytearray(_FRESH_STATE)
+    state[_WORDS] = hashlib.shake_128(name.encode()).digest(_WORDS.stop - _WORDS.start)
+    return torch.Generator().set_state(torch.frombuffer(state, dtype=torch.uint8))
+
+
+@contextmanager
+def as_global(generator: torch.Generator) -> Iterator[None]:
+    """Let code that takes no generator draw from this one's stream."""
+    with GLOBAL_GENERATORS:
+        saved = torch.get_rng_state()
+        torch.set_rng_state(generator.get_state())
+        try:
+            yield
+        finally:
+            torch.set_rng_state(saved)
+
+
+@contextmanager
+def on_accelerators(device_type: str, seed: int) -> Iterator[None]:
+    """Seed the global generator of every device of one type, for a block."""
+    if device_type == "cpu":
+        yield
+        return
+    backend = torch.get_device_module(device_type)
+    devices = range(backend.device_count())
+    with GLOBAL_GENERATORS, torch.random.fork_rng(devices, device_type=device_type):
+        for index in devices:
+            generator = torch.Generator(torch.device(device_type, index)).manual_seed(seed + index)
+            backend.set_rng_state(generator.get_state(), index)
+        yield

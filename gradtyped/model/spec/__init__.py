@@ -1,0 +1,1 @@
+"""Tensors without storage, which record how they are to be filled."""

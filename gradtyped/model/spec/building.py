@@ -1,0 +1,105 @@
+"""Make a model from a spec and a source of values."""
+
+import itertools
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import Module, Parameter
+from torch.types import Device
+from torch.utils._python_dispatch import _disable_current_modes
+
+from gradtyped.model.errors import SpecError
+from gradtyped.model.spec import guards, sharding
+from gradtyped.model.spec.copies import refuse_broken_ties
+from gradtyped.model.spec.tensor import BUILD, SpecTensor, local_part
+from gradtyped.model.spec.walk import copy_tree, named_tensors, own_tensors
+
+M = TypeVar("M", bound=Module)
+
+built_models: "weakref.WeakSet[Module]" = weakref.WeakSet()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The `device=` and `dtype=` that override a spec's own."""
+
+    device: Device = None
+    dtype: torch.dtype | None = None
+
+    def __post_init__(self) -> None:
+        if self.dtype is not None and not getattr(self.dtype, "is_floating_point", False):
+            raise TypeError(f"dtype must be a floating-point torch.dtype, not {self.dtype!r}")
+
+    def dtype_of(self, tensor: Tensor) -> torch.dtype:
+        local = local_part(tensor)
+        pinned = isinstance(local, SpecTensor) and local.memory.pinned_dtype
+        if self.dtype is None or pinned or not tensor.is_floating_point():
+            return tensor.dtype
+        return self.dtype
+
+    def device_of(self, tensor: Tensor) -> torch.device:
+        if self.device is not None:
+            return torch.device(self.device)
+        return torch.device("cpu") if tensor.is_meta else tensor.device
+
+
+@contextmanager
+def for_real() -> Iterator[None]:
+    """Make ordinary CPU tensors, whatever block the caller is in."""
+    # Leaving inference mode turns gradients on, so no_grad comes after it.
+    with _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
+        if torch.get_default_device().type == "cpu":
+            yield
+        else:
+            with torch.device("cpu"):
+                yield
+
+
+def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement) -> M:
+    """Give each tensor its `values`, one at a time, in a copy of the spec.
+
+    A sharded spec cannot be copied, so it becomes the model itself.
+    """
+    refuse_broken_ties(spec)
+    sharded = sharding.is_sharded(spec)
+
+    def make(key: str, tensor: Tensor) -> Tensor:
+        device, dtype = placement.device_of(tensor), placement.dtype_of(tensor)
+        if device.type == "meta":
+            return _dressed(torch.empty(tensor.shape, dtype=dtype, device=device), tensor)
+        return _dressed(values(key, tensor).to(device, dtype), tensor)
+
+    memo: dict[Any, Any] = {}
+    for key, tensor in named_tensors(spec):
+        if torch.nn.parameter.is_lazy(tensor):
+            raise SpecError(f"{key} belongs to a lazy module, so its size is unknown: state it")
+        if id(tensor) not in memo:
+            memo[id(tensor)] = make(key, tensor)
+
+    if sharded:
+        model = spec
+        for module in spec.modules():
+            for name, tensor in list(own_tensors(module)):
+                setattr(module, name, memo[id(tensor)])
+        sharding.refresh(spec)
+    else:
+        unregistered = itertools.count()
+        memo[BUILD] = lambda tensor: make(f"attribute {next(unregistered)}", tensor)
+        model = copy_tree(spec, memo)
+    for module in model.modules():
+        guards.release_forward(module)
+    built_models.add(model)
+    return model
+
+
+def _dressed(value: Tensor, like: Tensor) -> Tensor:
+    """The value as the kind of tensor that the spec has: sharded or not, parameter or not."""
+    value = sharding.distribute_like(value, like)
+    if not isinstance(like, Parameter):
+        return value
+    return Parameter(value, like.requires_grad)

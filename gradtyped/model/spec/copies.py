@@ -1,0 +1,92 @@
+"""Separately initialised copies of a spec, and the cases in which there can be none."""
+
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from gradtyped.model.errors import SpecError
+from gradtyped.model.spec.tensor import REDRAW, SpecTensor
+from gradtyped.model.spec.walk import copy_tree, join, named_tensors, own_tensors
+
+# For each Vector, its template and the parameters that were copied from it.
+_templates: "weakref.WeakKeyDictionary[Module, tuple[weakref.ref[Module], list[Any]]]"
+_templates = weakref.WeakKeyDictionary()
+
+
+def separate_copies(template: Module, count: int, vector: Module) -> list[Module]:
+    refuse_broken_ties(template)
+    if count > 1:
+        for key in _fixed_values(template, "", computed=False):
+            raise SpecError(
+                f"{key} of this {type(template).__name__} already has values, which would be the "
+                f"same in all {count} copies. Build it inside `with gt.deferred():` (or use "
+                "gt.nn, gt.parameter and gt.buffer), or write gt.Vector(n, lambda i: ...)"
+            )
+    _templates[vector] = weakref.ref(template), [weakref.ref(p) for p in template.parameters()]
+    return [copy_tree(template, {REDRAW: {}}) for _ in range(count)]
+
+
+def _fixed_values(module: Module, path: str, computed: bool) -> Iterator[str]:
+    """The keys of real tensors that may have been drawn at random."""
+    # A combinator is handed its parts, so its own constructor says nothing about them.
+    is_combinator = type(module).__module__.startswith("gradtyped.model.")
+    computed = computed or (getattr(module, "_drew_nothing", False) and not is_combinator)
+    plain = [(name, value) for name, value in vars(module).items() if isinstance(value, Tensor)]
+    for name, tensor in (*own_tensors(module), *plain):
+        trusted = computed and name not in module._parameters
+        if not (isinstance(tensor, SpecTensor) or trusted or _is_uniform(tensor)):
+            yield join(path, name)
+    for name, child in module.named_children():
+        yield from _fixed_values(child, join(path, name), computed)
+
+
+def _is_uniform(tensor: Tensor) -> bool:
+    """Whether it is all ones, say, as in a fresh norm layer."""
+    if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta or tensor.numel() == 0:
+        return True
+    if tensor.layout != torch.strided:
+        return False
+    with torch._C._DisableTorchDispatch():
+        first = tensor.detach().flatten()[0].item()
+        # One element alone is taken for a constant only if it is a round number.
+        return bool((tensor == first).all()) and (tensor.numel() > 1 or abs(first) * 256 % 1 == 0)
+
+
+def refuse_identical(layers: list[Module]) -> None:
+    """Refuse one model, or its deep copy, listed twice. Sharing some tensors is a tie."""
+    seen: dict[frozenset[int], int] = {}
+    for position, layer in enumerate(layers):
+        origins = frozenset(origin for p in layer.parameters() for origin in _origins(p))
+        if origins and seen.setdefault(origins, position) != position:
+            raise SpecError(
+                f"layers {seen[origins]} and {position} of this Vector would have the same "
+                "weights. Write gt.Vector(n, model) for separate copies, or gt.Stack(model, model) "
+                "to share them"
+            )
+
+
+def _origins(parameter: Tensor) -> list[int]:
+    if isinstance(parameter, SpecTensor):
+        return [id(step) for step in parameter.history() if step.random]
+    return [id(parameter)]
+
+
+def refuse_broken_ties(spec: Module) -> None:
+    """Refuse a Vector that copied a tensor which the rest of the spec also holds."""
+    modules = set(spec.modules())
+    keys = {id(tensor): key for key, tensor in named_tensors(spec)}
+    for module in modules:
+        template, copied = _templates.get(module, (None, []))
+        # A template that is itself in the spec is just a description used twice.
+        if template is None or template() in modules:
+            continue
+        for key in filter(None, (keys.get(id(parameter())) for parameter in copied)):
+            raise SpecError(
+                f"{key} is also part of the model that gt.Vector(n, model) copied, and copies are "
+                "not tied to it. To tie them write gt.Vector(n, lambda i: ...); otherwise give "
+                "the Vector a layer of its own"
+            )

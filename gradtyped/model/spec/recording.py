@@ -1,0 +1,183 @@
+"""Turn a torch operator on a spec's tensors into a recorded step."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from gradtyped.model.errors import SpecError, UninitializedError
+from gradtyped.model.spec.steps import ALLOCATORS, CPU, Memory, Output, Step, map_leaves
+from gradtyped.model.spec.tensor import SpecTensor, refuse_generator, share_memory
+
+aten = torch.ops.aten
+META = torch.device("meta")
+_OVERWRITERS = frozenset({aten.uniform_, aten.normal_, aten.fill_, aten.zero_, aten.copy_})
+_TYPE_READERS = frozenset({aten.zeros_like, aten.ones_like, aten.full_like, aten.rand_like}) | {
+    aten.randn_like,
+    aten.new_zeros,
+    aten.new_ones,
+    aten.new_full,
+}
+_COPIERS = frozenset({aten.clone, aten._to_copy})
+
+
+class _Traits(NamedTuple):
+    # The positions and names of the arguments that the operator writes to.
+    written: tuple[tuple[int, str], ...]
+    random: bool
+    takes_generator: bool
+    reshapes_in_place: bool
+
+
+@cache
+def _traits(operator: Any) -> _Traits:
+    arguments = operator._schema.arguments
+    return _Traits(
+        tuple((at, argument.name) for at, argument in enumerate(arguments) if argument.is_write),
+        torch.Tag.nondeterministic_seeded in operator.tags,
+        any(argument.name == "generator" and argument.kwarg_only for argument in arguments),
+        torch.Tag.inplace_view in operator.tags,
+    )
+
+
+def is_random(operator: Any) -> bool:
+    return _traits(operator).random
+
+
+def tensors_in(*arguments: Any) -> list[Tensor]:
+    leaves: list[Any] = []
+    map_leaves(leaves.append, arguments)
+    return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+
+
+def constant(value: Tensor) -> SpecTensor:
+    """A spec tensor that will hold what `value` holds now."""
+    step = Step(aten.clone.default, (_snapshot(value),))
+    return SpecTensor(_twin(value), value.device, Output(step), Memory(step))
+
+
+def record(
+    operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], *, building: bool = False
+) -> Any:
+    """Record a call, and return what it would, without values.
+
+    Only while `building` may real tensors feed a new spec tensor: at any other time that is a
+    forward pass.
+    """
+    if operator is aten._local_scalar_dense.default:
+        return args[0].constant_value().item()
+    if operator is aten._has_compatible_shallow_copy_type.default:
+        return True
+    traits, inputs = _traits(operator), tensors_in(args, kwargs)
+    specs = [tensor for tensor in inputs if isinstance(tensor, SpecTensor)]
+    targets = tensors_in(
+        *(args[at] if at < len(args) else kwargs.get(name) for at, name in traits.written)
+    )
+    written = [target for target in targets if isinstance(target, SpecTensor)]
+    meets_data = len(specs) < len(inputs) and not written and not building
+    if operator.namespace != "aten" or len(written) < len(targets) or meets_data:
+        raise UninitializedError(f"{operator} needs the values of a spec's tensor, which has none")
+    refuse_generator(kwargs.get("generator"))
+    if traits.reshapes_in_place:
+        return _reshape_in_place(operator, args, kwargs)
+
+    unread = _unread(operator, args)
+    read = [spec.memory.last_write for spec in specs if spec is not unread]
+    step = Step(
+        operator,
+        map_leaves(_recorded, args),
+        map_leaves(_recorded, kwargs),
+        (*(spec.source.step for spec in specs), *read),
+        traits.random,
+        traits.random and traits.takes_generator,
+        blank=operator in ALLOCATORS or any(write.blank for write in read),
+    )
+    # With no other tensor to fit, an in-place call needs no meta kernel, and those are slow.
+    if len(inputs) == 1 and written:
+        result: Any = written[0]
+    else:
+        result = _results(step, _run_on_twins(operator, args, kwargs), inputs, written, kwargs)
+    for target in written:
+        target.memory.last_write = step
+    if operator.overloadpacket in _COPIERS and specs:
+        result.memory.pinned_dtype = specs[0].memory.pinned_dtype
+    return result
+
+
+def _unread(operator: Any, args: tuple[Any, ...]) -> SpecTensor | None:
+    """The argument whose earlier values do not matter to the result, if there is one."""
+    if not args or not isinstance(first := args[0], SpecTensor):
+        return None
+    if operator in ALLOCATORS or operator.overloadpacket in _TYPE_READERS:
+        return first
+    overwrites = operator.overloadpacket in _OVERWRITERS and first.covers_memory()
+    return first if overwrites and not any(other is first for other in args[1:]) else None
+
+
+def _run_on_twins(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def on_meta(leaf: Any) -> Any:
+        if isinstance(leaf, Tensor):
+            return leaf.twin if isinstance(leaf, SpecTensor) else _twin(leaf)
+        return META if isinstance(leaf, torch.device) else leaf
+
+    try:
+        return operator(*map_leaves(on_meta, args), **map_leaves(on_meta, kwargs))
+    except NotImplementedError:
+        raise UninitializedError(f"{operator} needs the values of a spec's tensor") from None
+
+
+def _results(
+    step: Step,
+    twins: Any,
+    inputs: list[Tensor],
+    written: list[SpecTensor],
+    kwargs: Mapping[str, Any],
+) -> Any:
+    device = kwargs.get("device") or (inputs[0].device if inputs else CPU)
+
+    def wrap(twin: Any, position: int | None) -> Any:
+        if not isinstance(twin, Tensor):
+            return twin
+        for target in written:
+            if target.twin is twin:
+                return target
+        viewed = (
+            spec.memory
+            for spec in inputs
+            if isinstance(spec, SpecTensor) and share_memory(spec.twin, twin)
+        )
+        memory = next(viewed, None) or Memory(step)
+        return SpecTensor(twin, CPU if device == META else device, Output(step, position), memory)
+
+    if isinstance(twins, tuple | list):
+        return type(twins)([wrap(twin, position) for position, twin in enumerate(twins)])
+    return wrap(twins, None)
+
+
+def _reshape_in_place(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Tensor:
+    """`t_`, `unsqueeze_` and the like: point the tensor at the matching view."""
+    name = operator.overloadpacket.__name__
+    if name.startswith(("resize", "set")):
+        raise SpecError(f"{name} cannot be replayed on a spec's tensor: call it on the model")
+    view = getattr(getattr(aten, name.removesuffix("_")), operator._overloadname or "default")
+    target: Tensor = args[0]
+    target.data = record(view, args, kwargs)
+    return target
+
+
+def _recorded(leaf: Any) -> Any:
+    if isinstance(leaf, Tensor):
+        return leaf.source if isinstance(leaf, SpecTensor) else _snapshot(leaf)
+    return leaf
+
+
+def _snapshot(value: Tensor) -> Tensor:
+    if value.is_meta:
+        raise UninitializedError("a meta tensor has no values to write into a spec")
+    return value.detach().to(CPU, copy=True)
+
+
+def _twin(value: Tensor) -> Tensor:
+    return torch.empty_like(value, device=META)

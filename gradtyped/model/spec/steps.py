@@ -1,0 +1,122 @@
+"""The recorded history of a spec's tensor, and its replay."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from gradtyped.model import seeds
+
+_clock = itertools.count()
+CPU = torch.device("cpu")
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """One operator call. Its tensor arguments are `Output`s of earlier steps, or constants."""
+
+    operator: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    after: tuple["Step", ...] = ()
+    random: bool = False
+    takes_generator: bool = False
+    # Whether the result may still show the memory that `torch.empty` returned.
+    blank: bool = False
+    time: int = field(default_factory=lambda: next(_clock))
+
+
+class Output(NamedTuple):
+    """What a step returns, or one of the tensors that it returns."""
+
+    step: Step
+    position: int | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Memory:
+    """The storage that a tensor and its views would share."""
+
+    last_write: Step
+    pinned_dtype: bool = False
+    born: int = field(default_factory=lambda: next(_clock))
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """Map over an operator's arguments, which nest only as plain lists, tuples and dicts."""
+    if type(value) is tuple or type(value) is list:
+        return type(value)([map_leaves(function, item) for item in value])
+    if type(value) is dict:
+        return {name: map_leaves(function, item) for name, item in value.items()}
+    return function(value)
+
+
+def history(*ends: Step) -> list[Step]:
+    """These steps and all that they depend on, oldest first."""
+    found, pending = set(ends), list(ends)
+    while pending:
+        earlier = set(pending.pop().after) - found
+        found |= earlier
+        pending += earlier
+    return sorted(found, key=lambda step: step.time)
+
+
+def copy_steps(steps: Iterable[Step], copies: dict[Step, Step]) -> None:
+    """Add a twin of each step to `copies`. A twin draws its own random numbers."""
+
+    def moved(leaf: Any) -> Any:
+        return Output(copies[leaf.step], leaf.position) if isinstance(leaf, Output) else leaf
+
+    for step in steps:
+        if step not in copies:
+            copies[step] = replace(
+                step,
+                args=map_leaves(moved, step.args),
+                kwargs=map_leaves(moved, step.kwargs),
+                after=tuple(copies[earlier] for earlier in step.after),
+            )
+
+
+def replay(
+    steps: list[Step], result: Output, streams: Mapping[Step, str], blank: int | None = None
+) -> Tensor:
+    """Run a history on the CPU. Each random step draws from the stream named for it.
+
+    `blank` is what the memory from `torch.empty` holds.
+    """
+    values: dict[Step, Any] = {}
+
+    def value(leaf: Any) -> Any:
+        if isinstance(leaf, Output):
+            return values[leaf.step] if leaf.position is None else values[leaf.step][leaf.position]
+        return CPU if isinstance(leaf, torch.device) else leaf
+
+    with torch.no_grad():
+        for step in steps:
+            args, kwargs = map_leaves(value, step.args), map_leaves(value, step.kwargs)
+            if step.takes_generator:
+                kwargs["generator"] = seeds.stream(streams[step])
+            if step.random and not step.takes_generator:
+                with seeds.as_global(seeds.stream(streams[step])):
+                    values[step] = step.operator(*args, **kwargs)
+            else:
+                values[step] = step.operator(*args, **kwargs)
+            if blank is not None and step.operator in ALLOCATORS:
+                values[step].fill_(blank)
+    tensor: Tensor = value(result)
+    return tensor
+
+
+ALLOCATORS = frozenset(
+    {
+        torch.ops.aten.empty.memory_format,
+        torch.ops.aten.empty_like.default,
+        torch.ops.aten.empty_permuted.default,
+        torch.ops.aten.empty_strided.default,
+        torch.ops.aten.new_empty.default,
+        torch.ops.aten.new_empty_strided.default,
+    }
+)

@@ -1,0 +1,60 @@
+"""The values that a spec's tensors take for one seed."""
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from gradtyped.model.errors import SpecError
+from gradtyped.model.spec.steps import Step, replay
+from gradtyped.model.spec.tensor import SpecTensor, local_part
+from gradtyped.model.spec.walk import named_tensors, unwrapped
+
+
+class InitialValues:
+    """Each random step draws from a stream named for the seed and the first key that needs it."""
+
+    def __init__(self, spec: Module, seed: int) -> None:
+        self._seed = seed
+        self._streams: dict[Step, str] = {}
+        for key, tensor in named_tensors(spec):
+            if isinstance(local := local_part(tensor), SpecTensor):
+                self._name_streams(unwrapped(key), local)
+
+    def of(self, key: str, tensor: Tensor) -> Tensor:
+        """New memory with the tensor's values; for a sharded tensor, this rank's part."""
+        local = local_part(tensor)
+        if isinstance(local, SpecTensor):
+            try:
+                return self._replay(key, local, sharded=local is not tensor)
+            except SpecError as error:
+                raise SpecError(f"cannot initialise {key}: {error}") from None
+        if local.is_meta:
+            raise SpecError(
+                f"{key} is a meta tensor, which has neither values nor an initialiser: build its "
+                'module inside `with gt.deferred():` instead of on torch.device("meta")'
+            )
+        return local.detach().clone()
+
+    def _name_streams(self, key: str, tensor: SpecTensor) -> None:
+        draws = (step for step in tensor.history() if step.random)
+        for ordinal, step in enumerate(draws):
+            self._streams.setdefault(step, f"{self._seed}:{ordinal}:{key}")
+
+    def _replay(self, key: str, tensor: SpecTensor, sharded: bool) -> Tensor:
+        self._name_streams(key, tensor)
+        steps = tensor.history()
+        if sharded and any(step.random and step.time > tensor.memory.born for step in steps):
+            raise SpecError(
+                "it was given random values after sharding, which would repeat on every rank: "
+                "apply the initialiser before fully_shard"
+            )
+        if not tensor.memory.last_write.blank:
+            return replay(steps, tensor.source, self._streams)
+        # Written piece by piece, or not at all: the result must not show what was there before.
+        first, second = (replay(steps, tensor.source, self._streams, blank) for blank in (0, 1))
+        if not torch.equal(first, second):
+            raise SpecError(
+                "it comes from torch.empty, and some of it is never written. "
+                "Declare it with gt.parameter(shape, init=...)"
+            )
+        return first

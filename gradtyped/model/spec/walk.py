@@ -1,0 +1,47 @@
+"""The tensors of a module tree, and copies of the tree."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from torch import Tensor
+from torch.nn import Module
+
+from gradtyped.model.errors import SpecError
+
+M = TypeVar("M", bound=Module)
+
+
+def join(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix and name else prefix or name
+
+
+def own_tensors(module: Module) -> Iterator[tuple[str, Tensor]]:
+    for table in (module._parameters, module._buffers):
+        yield from ((name, tensor) for name, tensor in table.items() if tensor is not None)
+
+
+def named_tensors(root: Module) -> Iterator[tuple[str, Tensor]]:
+    """Every parameter and buffer. A tied one comes once for each module that holds it."""
+    seen: dict[str, Tensor] = {}
+    for path, module in root.named_modules():
+        for name, tensor in own_tensors(module):
+            key = join(path, name)
+            if seen.setdefault(key, tensor) is not tensor:
+                raise SpecError(f"two tensors have the key {key!r}: rename one of them")
+            yield key, tensor
+
+
+def copy_tree(root: M, memo: dict[Any, Any]) -> M:
+    """`copy.deepcopy`, leaves first so that a deep nesting does not exhaust the stack."""
+    for module in reversed(list(root.modules())):
+        copy.deepcopy(module, memo)
+    return copy.deepcopy(root, memo)
+
+
+def unwrapped(key: str) -> str:
+    """A key without the levels that `torch.compile` and activation checkpointing add."""
+    if "_orig_mod" not in key and "_wrapped_module" not in key:
+        return key
+    wrappers = ("_orig_mod", "_checkpoint_wrapped_module")
+    return ".".join(part for part in key.split(".") if part not in wrappers)

@@ -1,0 +1,34 @@
+"""`gt.Stack`: layers in order."""
+
+from typing import Any, Generic, TypeVar, overload
+
+from gradtyped.model import routing
+from gradtyped.model.base import HasForward
+from gradtyped.model.container import Container
+from gradtyped.model.named import Part
+
+Out_co = TypeVar("Out_co", covariant=True)
+
+
+class Stack(Container, Generic[Out_co]):
+    """Feeds each layer's result to the next. With no layers it is the identity.
+
+    >>> import torch, gradtyped as gt
+    >>> model = gt.initialize(gt.Stack(gt.nn.Linear(4, 2), gt.nn.ReLU()), 0)
+    >>> model(torch.ones(3, 4)).shape
+    torch.Size([3, 2])
+
+    Keyword inputs go to the layers that name them.
+    """
+
+    @overload
+    def __init__(self, *layers: *tuple[*tuple[Part, ...], HasForward[..., Out_co]]) -> None: ...
+    @overload
+    def __init__(self: "Stack[Any]", *layers: Part) -> None: ...
+    def __init__(self, *layers: object) -> None:
+        super().__init__(layers)
+
+    @routing.takes_tuples_whole
+    def forward(self, *inputs: Any, **side: Any) -> Out_co:
+        result: Out_co = routing.run_in_order(self, self._layers(), inputs, side)
+        return result

@@ -1,0 +1,36 @@
+"""`Layer`: the mix-in that makes one of torch's modules a typed spec."""
+
+import functools
+from typing import Any
+
+from torch.nn import Module
+
+from gradtyped.model.base import Model
+from gradtyped.model.deferred import deferred
+from gradtyped.model.spec import guards
+
+
+class Layer(Model):
+    """A model whose constructor runs inside `gt.deferred()`.
+
+    >>> import torch
+    >>> class Bilinear(Layer, torch.nn.Bilinear): ...
+    >>> Bilinear(2, 3, 4).weight
+    SpecTensor(shape=(4, 2, 3), dtype=torch.float32, device='cpu')
+    """
+
+    _has_default_forward = False
+
+    @classmethod
+    def _wrap_constructor(cls) -> None:
+        construct = cls.__init__
+        if construct is Module.__init__:
+            return
+
+        @functools.wraps(construct)
+        def __init__(self: Model, *args: Any, **kwargs: Any) -> None:
+            with deferred():
+                construct(self, *args, **kwargs)
+            guards.guard_forward(self)
+
+        cls.__init__ = __init__  # type: ignore[method-assign, assignment]

@@ -1,0 +1,91 @@
+"""Pooling, channels first."""
+
+import torch
+from torch import Tensor
+
+from gradtyped.nn.layer import Layer
+from gradtyped.runtime.annotations import Float, Real
+
+
+class MaxPool1d(Layer, torch.nn.MaxPool1d):
+    def forward(
+        self, input: Real[Tensor, "*batch channels _"]
+    ) -> Real[Tensor, "*batch channels _"]:
+        return super().forward(input)  # type: ignore[no-any-return]
+
+
+class MaxPool2d(Layer, torch.nn.MaxPool2d):
+    def forward(
+        self, input: Real[Tensor, "*batch channels _ _"]
+    ) -> Real[Tensor, "*batch channels _ _"]:
+        return super().forward(input)  # type: ignore[no-any-return]
+
+
+class MaxPool3d(Layer, torch.nn.MaxPool3d):
+    def forward(
+        self, input: Real[Tensor, "*batch channels _ _ _"]
+    ) -> Real[Tensor, "*batch channels _ _ _"]:
+        return super().forward(input)  # type: ignore[no-any-return]
+
+
+class AvgPool1d(Layer, torch.nn.AvgPool1d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _"]
+    ) -> Float[Tensor, "*batch channels _"]:
+        return super().forward(input)
+
+
+class AvgPool2d(Layer, torch.nn.AvgPool2d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _ _"]
+    ) -> Float[Tensor, "*batch channels _ _"]:
+        return super().forward(input)
+
+
+class AvgPool3d(Layer, torch.nn.AvgPool3d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _ _ _"]
+    ) -> Float[Tensor, "*batch channels _ _ _"]:
+        return super().forward(input)
+
+
+class AdaptiveMaxPool1d(Layer, torch.nn.AdaptiveMaxPool1d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _"]
+    ) -> Float[Tensor, "*batch channels _"]:
+        return super().forward(input)  # type: ignore[no-any-return]
+
+
+class AdaptiveMaxPool2d(Layer, torch.nn.AdaptiveMaxPool2d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _ _"]
+    ) -> Float[Tensor, "*batch channels _ _"]:
+        return super().forward(input)  # type: ignore[no-any-return]
+
+
+class AdaptiveMaxPool3d(Layer, torch.nn.AdaptiveMaxPool3d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _ _ _"]
+    ) -> Float[Tensor, "*batch channels _ _ _"]:
+        return super().forward(input)  # type: ignore[no-any-return]
+
+
+class AdaptiveAvgPool1d(Layer, torch.nn.AdaptiveAvgPool1d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _"]
+    ) -> Float[Tensor, "*batch channels _"]:
+        return super().forward(input)
+
+
+class AdaptiveAvgPool2d(Layer, torch.nn.AdaptiveAvgPool2d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _ _"]
+    ) -> Float[Tensor, "*batch channels _ _"]:
+        return super().forward(input)
+
+
+class AdaptiveAvgPool3d(Layer, torch.nn.AdaptiveAvgPool3d):
+    def forward(
+        self, input: Float[Tensor, "*batch channels _ _ _"]
+    ) -> Float[Tensor, "*batch channels _ _ _"]:
+        return super().forward(input)
