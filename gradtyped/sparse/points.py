@@ -1,0 +1,166 @@
+"""Grids from lists of points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Sized
+from typing import Literal, NoReturn, TypeAlias, get_args
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from torch import Tensor
+
+from gradtyped.sparse.grid import Grid
+from gradtyped.sparse.kernels import mean_rows, sum_rows
+from gradtyped.sparse.sites import MAX_CELLS, Sites, check_extent, encode, where
+from gradtyped.sparse.trail import Points, Trail
+
+Duplicates: TypeAlias = Literal["sum", "mean", "first", "last", "error"]
+
+
+def from_points(
+    coordinates: Tensor | npt.ArrayLike,
+    features: Tensor,
+    size: Sequence[int],
+    *,
+    batch_size: int = 0,
+    duplicates: Duplicates = "sum",
+) -> Grid:
+    """A grid of spatial `size` with a site at each point, in order of first appearance.
+
+    >>> grid = from_points([[3], [1], [3]], torch.tensor([[1.0], [2.0], [4.0]]), size=(5,))
+    >>> grid.to_dense()
+    tensor([[[0., 2., 0., 5., 0.]]])
+
+    With `features` `[N, C]`, `coordinates` is `[N, dims]` for one sample, or `[N, dims + 1]` with
+    the index in the batch last. With `features` `[B, L, C]` it is `[B, L, dims]`, and a negative
+    first coordinate marks padding, unless `duplicates` is `"error"`.
+
+    `batch_size` is the least number of samples: the last ones may be empty. `duplicates` says
+    what points at one site become. `grid.to_points()` is the way back.
+    """
+    if duplicates not in get_args(Duplicates):
+        raise ValueError(f"duplicates must be one of {get_args(Duplicates)}, got {duplicates!r}")
+    if not isinstance(features, Tensor):
+        raise TypeError(f"features must be a tensor, got {type(features).__name__}")
+    if duplicates == "mean" and not features.is_floating_point():
+        raise TypeError(f"duplicates='mean' needs floating-point features, got {features.dtype}")
+    size = check_extent(size, batch_size)
+    given = _as_tensor(coordinates, len(size)).detach().to(features.device)
+    _check_shapes(given, features, len(size))
+
+    points, rows = given.flatten(0, -2), features.flatten(0, -2)
+    real = torch.arange(len(points), device=points.device)
+    if given.ndim == 3 and duplicates != "error" and points.dtype.is_signed:
+        real = where(~(points[:, 0] < 0))
+        points, rows = points[real], rows[real]
+    cells = _check_cells(points, size, given, real)
+
+    if given.ndim == 3:
+        samples, used = real // max(given.shape[1], 1), len(given)
+    elif cells.shape[1] > len(size):
+        samples, used = cells[:, -1], int(cells[:, -1].max()) + 1 if len(cells) else 0
+    else:
+        samples, used = torch.zeros_like(real), 1
+    batch_size = max(batch_size, used)
+    check_extent(size, batch_size)
+    keys = encode(samples, cells.unbind(1)[: len(size)], size)
+
+    # Equal keys stay in point order, so the first and last of each stretch are the winners.
+    ranked, by_key = keys.sort(stable=True)
+    distinct, counts = torch.unique_consecutive(ranked, return_counts=True)
+    ends = counts.cumsum(0)
+    firsts = by_key[ends - counts]
+    is_first = torch.zeros_like(keys).index_fill_(0, firsts, 1)
+    order = is_first.cumsum(0)[firsts] - 1
+    in_order = bool((order[1:] > order[:-1]).all())
+    sites = Sites(distinct, None if in_order else order, size, batch_size)
+
+    if len(distinct) < len(keys):
+        if duplicates == "error":
+            repeat = int(where(is_first == 0)[0])
+            earlier = _name_row(given, int(where(keys == keys[repeat])[0]))
+            _refuse(given, repeat, f"repeats row {earlier}, and duplicates is 'error'")
+        if duplicates in ("first", "last"):
+            winners = firsts if duplicates == "first" else by_key[ends - 1]
+            winners = winners.scatter(0, order, winners)
+            rows, keys, real = rows[winners], keys[winners], real[winners]
+        else:
+            targets = keys.scatter(0, by_key, order.repeat_interleave(counts))
+            rows = (sum_rows if duplicates == "sum" else mean_rows)(rows, targets, len(sites))
+
+    point_keys = keys.new_full(given.shape[:-1], -1)
+    point_keys.view(-1)[real] = keys
+    return Grid(rows, sites, Trail(Points(point_keys, size)))
+
+
+def _as_tensor(coordinates: Tensor | npt.ArrayLike, dims: int) -> Tensor:
+    if isinstance(coordinates, Tensor):
+        return coordinates
+    if isinstance(coordinates, list | tuple):
+        if not coordinates:
+            return torch.empty(0, dims, dtype=torch.int64)
+        _check_not_ragged(coordinates)
+    # Through numpy, because torch would round Python's floats to float32.
+    array = np.array(coordinates, order="C")
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"coordinates must be numbers of at most 64 bits, got {array.dtype}")
+    return torch.from_numpy(array)
+
+
+def _check_not_ragged(rows: Sequence[object]) -> None:
+    first = rows[0]
+    for index, row in enumerate(rows):
+        if isinstance(first, Sized) and isinstance(row, Sized) and len(row) != len(first):
+            raise ValueError(
+                f"coordinates row {index}, {row}, has length {len(row)}, "
+                f"but row 0 has length {len(first)}"
+            )
+
+
+def _check_shapes(coordinates: Tensor, features: Tensor, dims: int) -> None:
+    if coordinates.dtype == torch.bool or coordinates.is_complex():
+        raise TypeError(f"coordinates must be whole numbers, got {coordinates.dtype}")
+    if coordinates.ndim not in (2, 3) or coordinates.shape[:-1] != features.shape[:-1]:
+        raise ValueError(
+            "coordinates and features must be [N, dims] and [N, channels], or [B, L, dims] and "
+            f"[B, L, channels], got {list(coordinates.shape)} and {list(features.shape)}"
+        )
+    width = coordinates.shape[-1]
+    if width != dims and (coordinates.ndim, width) != (2, dims + 1):
+        with_batch = f", or {dims + 1} with the batch index last" if coordinates.ndim == 2 else ""
+        problem = f"has {width} entries, but a {dims}-D grid needs {dims}{with_batch}"
+        if coordinates.shape[:-1].numel() == 0:
+            raise ValueError(f"each row of coordinates {problem}")
+        _refuse(coordinates, 0, problem)
+
+
+def _check_cells(points: Tensor, size: tuple[int, ...], given: Tensor, real: Tensor) -> Tensor:
+    """`points` as int64. They are the rows `real` of `given`, which the errors speak of."""
+    if points.is_floating_point():
+        fractional = where((points != points.floor()).any(1))
+        if len(fractional):
+            problem = "is not whole: scale the points and round them, as with .floor().long()"
+            _refuse(given, int(real[fractional[0]]), problem)
+        points = points.to(torch.promote_types(points.dtype, torch.float32)).clamp(-1, MAX_CELLS)
+    cells = points.long()
+    limits = cells.new_tensor((*size, MAX_CELLS)[: cells.shape[1]])
+    outside = ((cells < 0) | (cells >= limits)).nonzero()
+    if len(outside):
+        row, axis = outside[0].tolist()
+        problem = "has a batch index, its last entry, that is out of range"
+        if axis < len(size):
+            problem = (
+                f"is outside a grid of size {size}: entry {axis} must be from 0 to {size[axis] - 1}"
+            )
+        _refuse(given, int(real[row]), problem)
+    return cells
+
+
+def _name_row(coordinates: Tensor, row: int) -> str:
+    return str(row if coordinates.ndim == 2 else divmod(row, coordinates.shape[1]))
+
+
+def _refuse(coordinates: Tensor, row: int, problem: str) -> NoReturn:
+    values = coordinates.flatten(0, -2)[row].tolist()
+    raise ValueError(f"coordinates row {_name_row(coordinates, row)}, {values}, {problem}")
