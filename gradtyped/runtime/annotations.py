@@ -4,9 +4,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 import jaxtyping
+from torch.compiler import is_dynamo_compiling
 
+from gradtyped.runtime.tracing import runs_while_tracing
 from gradtyped.types.errors import AnnotationError
-from gradtyped.types.markers import Marker
+from gradtyped.types.markers import Device, Flag, Marker
 from gradtyped.types.shapes import parse_shape
 from gradtyped.types.tensor_type import TensorType
 
@@ -35,11 +37,24 @@ class DTypeClass:
                     f"{marker!r} is not a marker: all dims go in one string, and after it come "
                     'Device("cuda"), Layout(torch.strided), RequiresGrad, NoGrad or SameDevice'
                 )
-        return annotate(self.name, *parts)
+        if is_dynamo_compiling():
+            # A marker made during a trace cannot leave it, so its text does.
+            return _annotate_traced(self.name, *parts[:2], *map(_spell, parts[2:]))
+        return _annotate(self.name, *parts)
+
+
+def _spell(marker: Marker) -> tuple[type, str]:
+    return type(marker), str(marker) if isinstance(marker, Device) else marker.name
+
+
+@runs_while_tracing
+def _annotate_traced(name: str, array: Any, shape: str, *spelled: tuple[type, str]) -> object:
+    markers = (Flag[text] if kind is Flag else kind(text) for kind, text in spelled)
+    return _annotate(name, array, shape, *markers)
 
 
 @lru_cache(maxsize=4096)
-def annotate(name: str, array: Any, shape: str, *markers: Marker) -> object:
+def _annotate(name: str, array: Any, shape: str, *markers: Marker) -> object:
     if get_origin(array) is Annotated:
         array, *inner = get_args(array)
         markers = (*inner, *markers)

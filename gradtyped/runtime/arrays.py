@@ -5,18 +5,20 @@ from re import Pattern
 from typing import Any
 
 import torch
-from torch.nn.parameter import is_lazy
+from torch.nn.parameter import UninitializedBuffer, UninitializedParameter
 
 from gradtyped.runtime.hints import Array
 from gradtyped.runtime.sizes import Shape
 from gradtyped.types.markers import Device
+
+_AUTOCAST_DEVICES = ("cpu", "cuda", "mps", "xpu", "hpu", "xla", "mtia")
 
 
 def shape_of(array: Any) -> Shape | None:
     """The sizes, with None for a ragged one. None if the array has no shape yet."""
     if not isinstance(array, torch.Tensor):
         return tuple(array.shape)
-    if is_lazy(array):
+    if isinstance(array, (UninitializedParameter, UninitializedBuffer)):
         return None
     if not array.is_nested:
         return tuple(array.shape)
@@ -38,8 +40,9 @@ def dtype_name(dtype: Any) -> str:
     if isinstance(dtype, torch.dtype):
         return str(dtype).removeprefix("torch.")
     scalar = getattr(dtype, "type", None) or getattr(dtype, "as_numpy_dtype", None)
-    if hasattr(scalar, "__name__"):
-        return str(dtype if scalar.__name__ == "void" else scalar.__name__)  # type: ignore[union-attr]
+    name: str | None = getattr(scalar, "__name__", None)
+    if name is not None:
+        return str(dtype) if name == "void" else name
     return dtype if isinstance(dtype, str) else repr(dtype).rpartition(".")[2]
 
 
@@ -79,7 +82,7 @@ def _dtype_fits(hint: Array, array: Any) -> bool:
         return True
     # Autocast picks between float32 and its own dtype for each operator, whatever the code says.
     device = device_of(array).partition(":")[0]
-    if not (torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)):
+    if not (device in _AUTOCAST_DEVICES and torch.is_autocast_enabled(device)):
         return False
     lowered = torch.get_autocast_dtype(device)
     return dtype in (torch.float32, lowered) and (

@@ -5,7 +5,7 @@ from typing import Any
 
 from gradtyped.runtime import sizes
 from gradtyped.runtime.hints import Hint
-from gradtyped.runtime.messages import Mismatch, show
+from gradtyped.runtime.messages import Mismatch, alternatives
 from gradtyped.runtime.sizes import Shape
 from gradtyped.types.expressions import Expression, Name
 from gradtyped.types.shapes import Axis
@@ -94,7 +94,7 @@ class Bindings:
         if SAME_DEVICE not in self.values:
             self.bind(SAME_DEVICE, claim.device, claim.subject.where)
         elif self.values[SAME_DEVICE] != claim.device:
-            problem = f"the device is {claim.device}, but {self._origin(SAME_DEVICE)}"
+            problem = [f"the device is {claim.device}, but ", *self._origin(SAME_DEVICE)]
             return self.mismatch(claim.subject, problem)
         return None
 
@@ -115,7 +115,7 @@ class Bindings:
                     return mismatch
         return None
 
-    def mismatch(self, subject: Subject, problem: str) -> Mismatch:
+    def mismatch(self, subject: Subject, problem: list[Any]) -> Mismatch:
         bound = [(name, self.values[name], self.sources[name]) for name in self.values]
         return Mismatch(subject.where, subject.hint.text, subject.value, problem, bound)
 
@@ -132,18 +132,18 @@ class Bindings:
         if sizes.same(claim.actual, value, insist=self.certain):
             return None
         if isinstance(expected, Name):
-            return self._wrong_dim(claim, f"but {self._origin(expected.name)}")
-        if claim.axis.text == show(value):
+            return self._wrong_dim(claim, "but ", *self._origin(expected.name))
+        if claim.axis.text.isdecimal():
             return self._wrong_dim(claim, f"not {claim.axis.text}")
-        return self._wrong_dim(claim, f"but {claim.axis.text} is {show(value)}")
+        return self._wrong_dim(claim, f"but {claim.axis.text} is ", value)
 
     def _postpone(self, claim: DimClaim) -> Mismatch | None:
         for earlier in self.pending:
             if earlier.expected == claim.expected:
                 if sizes.same(earlier.actual, claim.actual, insist=self.certain):
                     return None
-                origin = f"{show(earlier.actual)} in {earlier.subject.where}"
-                return self._wrong_dim(claim, f"but {claim.axis.text} is {origin}")
+                origin = earlier.actual, f" from {earlier.subject.where}"
+                return self._wrong_dim(claim, f"but {claim.axis.text} is ", *origin)
         self.pending.append(claim)
         self.changes += 1
         return None
@@ -182,19 +182,19 @@ class Bindings:
             or not (loose or sizes.same_shape(joint, actual, insist=exact))
             or not (growing or sizes.same_shape(joint, earlier))
         ):
-            verb = "does not broadcast:" if loose or growing else "but"
-            problem = f"{claim.axis.text} is {show(actual)}, {verb} {self._origin(key)}"
-            return self.mismatch(claim.subject, problem.replace(", does", ", which does"))
+            link = ", which does not broadcast: " if loose or growing else ", but "
+            problem = [f"{claim.axis.text} is ", actual, link, *self._origin(key)]
+            return self.mismatch(claim.subject, problem)
         if growing and not (loose and sizes.same_shape(joint, earlier)):
             self.bind(key, joint, claim.subject.where)
             self.growing[key] = loose
         return None
 
-    def _origin(self, name: str) -> str:
-        return f"{name} is {show(self.values[name])} from {self.sources[name]}"
+    def _origin(self, name: str) -> list[Any]:
+        return [f"{name} is ", self.values[name], f" from {self.sources[name]}"]
 
-    def _wrong_dim(self, claim: DimClaim, reason: str) -> Mismatch:
-        return self.mismatch(claim.subject, f"dim {claim.index} is {show(claim.actual)}, {reason}")
+    def _wrong_dim(self, claim: DimClaim, *reason: object) -> Mismatch:
+        return self.mismatch(claim.subject, [f"dim {claim.index} is ", claim.actual, ", ", *reason])
 
 
 def solve(claims: list[Claim], readings: list[Bindings]) -> list[Bindings] | Mismatch:
@@ -230,19 +230,19 @@ def _extend(claims: list[Claim], reading: Bindings) -> list[Bindings] | Mismatch
 def _choose(choice: Choice, reading: Bindings) -> list[Bindings | Mismatch]:
     """Each arm works on a copy, so one that fails leaves nothing behind."""
     outcomes: list[Bindings | Mismatch] = []
-    problems: list[str] = []
+    failures: list[Mismatch] = []
     for arm in choice.arms:
         trial = reading.copy()
         trial.certain = False
         extended = _extend(arm, trial)
         if isinstance(extended, Mismatch):
-            problems.append(f"as {extended.expected}, {extended.problem}")
-        elif any([each.changes == reading.changes for each in extended]):  # noqa: C419
+            failures.append(extended)
+        elif any(each.changes == reading.changes for each in extended):
             # An arm that binds nothing new allows all that any other would.
             return [reading]
         else:
             outcomes.extend(extended)
-    return outcomes or [reading.mismatch(choice.subject, "; ".join(problems))]
+    return outcomes or [reading.mismatch(choice.subject, alternatives(failures))]
 
 
 def _survivors(outcomes: list[Bindings | Mismatch]) -> list[Bindings] | Mismatch:

@@ -1,7 +1,8 @@
 """Crossing between known and unknown tensor types."""
 
-import inspect
+import sys
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import torch
@@ -10,10 +11,13 @@ from torch.compiler import is_dynamo_compiling
 from gradtyped.runtime import hints, reader, sizes, switch
 from gradtyped.runtime.bindings import Bindings, Subject
 from gradtyped.runtime.matching import enforce
-from gradtyped.runtime.scope import Scope, is_postponed
+from gradtyped.runtime.scope import is_postponed
+from gradtyped.runtime.tracing import runs_while_tracing
 from gradtyped.types.errors import AnnotationError
 
 T = TypeVar("T")
+
+_shelf = SimpleNamespace()
 
 
 def check(value: T, annotation: object, /, **dims: object) -> T:
@@ -24,11 +28,13 @@ def check(value: T, annotation: object, /, **dims: object) -> T:
     tensor([[0., 0., 0.]])
 
     Names bind within this call only. A keyword ties a name to a size, or `*name` to a tuple.
+    Braces read a keyword, or else a local variable of the caller.
     """
     __tracebackhide__ = True
-    if not switch.ENABLED or switch.switched_off() or torch.jit.is_tracing():
+    if not switch.ENABLED or switch.switched_off() or torch._C._is_tracing():
         return value
-    hint, names, braced = _read(annotation)
+    traced = is_dynamo_compiling()
+    hint, names, braced = getattr(_shelf, _shelve(annotation)) if traced else _read(annotation)
     bindings = Bindings()
     for name, size in dims.items():
         if name not in names and name not in braced:
@@ -37,7 +43,12 @@ def check(value: T, annotation: object, /, **dims: object) -> T:
             bindings.bind(f"*{name}", tuple(size), "the keyword")
         elif name in names and size is not None:
             bindings.bind(name, sizes.as_size(size, name), "the keyword")
-    enforce("check", [Subject("the value", hint, value)], dims, [bindings])
+    arguments = dims
+    if any(name not in dims for name in braced):
+        # A trace has no frames to read, and None fits any size.
+        caller = dict.fromkeys(braced) if traced else sys._getframe(1).f_locals
+        arguments = {**caller, **dims}
+    enforce("check", [Subject("the value", hint, value)], arguments, [bindings])
     return value
 
 
@@ -46,7 +57,21 @@ def unchecked(value: T) -> T:
     return value
 
 
+@runs_while_tracing
+def _shelve(annotation: object) -> str:
+    """Put the hint where a trace can look inside it, as it cannot with a returned constant."""
+    entry = _read(annotation)
+    key = f"hint{id(entry)}"
+    setattr(_shelf, key, entry)
+    return key
+
+
 @lru_cache(maxsize=1024)
-def _read(annotation: Any) -> tuple[hints.Hint, set[str], set[str]]:
+def _read(annotation: Any) -> tuple[hints.Hint, tuple[str, ...], tuple[str, ...]]:
+    if is_postponed(annotation):
+        raise AnnotationError(
+            f'check takes a type such as Float[Tensor, "b 3"], with no quotes round it: '
+            f"got {annotation!r}"
+        )
     hint = reader.read(annotation, "check")
-    return hint, hints.dims_read(hint), hints.arguments_read(hint)
+    return hint, tuple(hints.dims_read(hint)), tuple(hints.arguments_read(hint))

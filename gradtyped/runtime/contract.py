@@ -2,6 +2,7 @@
 
 import collections.abc as abc
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any, get_args, get_origin
@@ -24,10 +25,12 @@ class Contract:
     """The hints of one function. Call `read` before any check."""
 
     def __init__(self, function: Callable[..., Any], record: type | None = None) -> None:
-        """`record` is the dataclass whose fields annotate this `__init__`."""
+        """`record` is the dataclass or NamedTuple whose fields annotate this constructor."""
         written = inspect.unwrap(function)
-        self.name: str = f"{record.__name__}.__init__" if record else _short_name(function)
-        self.signature = inspect.signature(function)
+        self.name: str = (
+            f"{record.__name__}.{function.__name__}" if record else _short_name(function)
+        )
+        self.signature = _signature(function)
         self.yields = _yields(function)
         self.annotations = {
             name: parameter.annotation
@@ -38,8 +41,14 @@ class Contract:
         same_kind = _kind(written) == _kind(function)
         if self.signature.return_annotation is not Parameter.empty and same_kind:
             self.annotations["return"] = self.signature.return_annotation
-        self.postponed = any(map(is_postponed, self.annotations.values()))
-        self._scopes = self._capture_scopes(written, record) if self.postponed else {}
+        # A record's fields may hold strings too.
+        self.postponed = any(
+            is_postponed(each) or reader.mentions_record(each) for each in self.annotations.values()
+        )
+        # None once the annotations are read.
+        self._scopes: dict[str, Scope] | None = (
+            self._capture_scopes(written, record) if self.postponed else {}
+        )
         self.parameters: dict[str, Hint] = {}
         self.result: Hint = ANYTHING
         self.yielded: Hint = ANYTHING
@@ -57,19 +66,22 @@ class Contract:
         return scopes
 
     def read(self) -> None:
-        parameters = {}
+        scopes, parameters = self._scopes, {}
+        if scopes is None:
+            return
         for name, annotation in self.annotations.items():
             place = f"{self.name}: {RESULT if name == 'return' else name}"
             if self.postponed:
-                annotation = reader.resolve(annotation, self._scopes[name], place)
+                annotation = reader.resolve(annotation, scopes[name], place)
             if name == "return":
                 self._read_result(annotation, place)
             elif (hint := self._read_parameter(name, annotation, place)) is not ANYTHING:
                 parameters[name] = hint
-        self.parameters, self._scopes = parameters, {}
+        self.parameters = parameters
         self.checks_late = self.name.endswith("__init__") and any(
             "self" in hints.arguments_read(hint) for hint in parameters.values()
         )
+        self._scopes = None
 
     def _read_parameter(self, name: str, annotation: object, place: str) -> Hint:
         parameter, hint = self.signature.parameters[name], self._read(annotation, place)
@@ -113,6 +125,17 @@ class Contract:
     ) -> None:
         __tracebackhide__ = True
         enforce(self.name, [Subject("a yielded value", self.yielded, item)], arguments, readings)
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        try:
+            return inspect.signature(function)
+        except NameError:
+            return inspect.signature(function, annotation_format=Format.STRING)
+    return inspect.signature(function)
 
 
 def _short_name(function: object) -> str:

@@ -1,13 +1,17 @@
 """`checked`."""
 
-import dataclasses
 import functools
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from torch.compiler import is_dynamo_compiling
+
 from gradtyped.runtime import switch
 from gradtyped.runtime.contract import Contract
+from gradtyped.runtime.errors import UncheckedAnnotationWarning
+from gradtyped.runtime.reader import is_record
 from gradtyped.runtime.wrappers import wrap
 
 T = TypeVar("T")
@@ -29,7 +33,8 @@ def checked(target: T) -> T:
     It takes a function, a class or static method, a property, or a class. For a class it checks
     each method that the class defines, and so the fields of a dataclass.
     """
-    if not switch.ENABLED:
+    # A function defined inside compiled code is traced as it is.
+    if not switch.ENABLED or is_dynamo_compiling():
         return target
     if isinstance(target, type):
         return cast(T, _check_class(target))
@@ -42,13 +47,13 @@ def checked(target: T) -> T:
 
 
 def _is_member(member: object) -> bool:
-    kinds = classmethod | staticmethod | property | functools.cached_property
+    kinds = (classmethod, staticmethod, property, functools.cached_property)
     return inspect.isfunction(member) or isinstance(member, kinds)
 
 
-def _check_member(member: Any) -> Any:
+def _check_member(member: Any, record: type | None = None) -> Any:
     if isinstance(member, classmethod | staticmethod):
-        return type(member)(_check_function(member.__func__))
+        return type(member)(_check_function(member.__func__, record))
     if isinstance(member, functools.cached_property):
         member.func = _check_function(member.func)
         return member
@@ -58,13 +63,13 @@ def _check_member(member: Any) -> Any:
         if member.fset is not None:
             member = member.setter(_check_function(member.fset))
         return member
-    return _check_function(member)
+    return _check_function(member, record)
 
 
 def _check_function(function: Callable[..., Any], record: type | None = None) -> Any:
     if getattr(function, _MARK, False) or getattr(function, "__no_type_check__", False):
         return function
-    if inspect.isfunction(function) and not function.__annotations__:
+    if inspect.isfunction(function) and not _is_annotated(function):
         return function
     contract = Contract(function, record)
     if not contract.annotations:
@@ -74,16 +79,24 @@ def _check_function(function: Callable[..., Any], record: type | None = None) ->
     return wrapper
 
 
+def _is_annotated(function: Callable[..., Any]) -> bool:
+    # From Python 3.14, to read `__annotations__` is to evaluate them, perhaps too early.
+    return bool(getattr(function, "__annotate__", None) or function.__annotations__)
+
+
 def _check_class(cls: type) -> type:
-    if issubclass(cls, tuple) and "_fields" in vars(cls):
-        cls.__new__ = staticmethod(_check_function(cls.__new__, cls))  # type: ignore[method-assign]
-    for name, member in list(vars(cls).items()):
-        if name == "__init__" and dataclasses.is_dataclass(cls) and _is_generated(member):
-            setattr(cls, name, _check_function(member, cls))
-        elif _is_member(member) and not name.startswith("__annotate"):
-            setattr(cls, name, _check_member(member))
+    constructor = "__new__" if issubclass(cls, tuple) else "__init__"
+    record = cls if is_record(cls) else None
+    members = {name: member for name, member in vars(cls).items() if _is_member(member)}
+    if not record and constructor not in members and _has_tensor_fields(cls):
+        message = f"the fields of {cls.__name__} are not checked: put @checked above @dataclass"
+        warnings.warn(message, UncheckedAnnotationWarning, stacklevel=3)
+    for name, member in members.items():
+        if not name.startswith("__annotate"):
+            setattr(cls, name, _check_member(member, record if name == constructor else None))
     return cls
 
 
-def _is_generated(function: object) -> bool:
-    return inspect.isfunction(function) and function.__code__.co_filename == "<string>"
+def _has_tensor_fields(cls: type) -> bool:
+    # A module declares its buffers this way, and is no dataclass.
+    return not hasattr(cls, "forward") and "[Tensor" in str(vars(cls).get("__annotations__"))

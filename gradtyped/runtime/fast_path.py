@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from gradtyped.runtime import hints, sizes
 from gradtyped.runtime.bindings import SAME_DEVICE, Bindings
 from gradtyped.runtime.hints import Hint
+from gradtyped.runtime.messages import show_key
 from gradtyped.types.expressions import Apply, Argument, Expression, Name, leaves
 from gradtyped.types.shapes import Axis
 
@@ -25,18 +27,19 @@ def fold(shape: tuple[Any, ...], at: int, spliced: Any) -> tuple[Any, ...]:
     """Make one entry of the axes that a tuple stands for, counting from the end if `at` < 0."""
     start = at if at >= 0 else len(shape) + at + 1 - len(spliced)
     end = start + len(spliced)
-    if start < 0 or end > len(shape) or shape[start:end] != tuple(spliced):
+    found, wanted = tuple(shape[start:end]), tuple(spliced)
+    fits = sizes.same_shape(found, wanted) if is_dynamo_compiling() else found == wanted
+    if start < 0 or not fits:
         raise ValueError
     return (*shape[:start], spliced, *shape[end:])
 
 
-def resume(bound: list[tuple[str, object, str, bool]]) -> list[Bindings]:
+def resume(bound: list[tuple[str, object, str]]) -> list[Bindings]:
     """Hand what the fast path bound to the full check."""
     bindings = Bindings()
-    for name, value, source, growing in bound:
+    for name, value, source in bound:
         if value is not None:
             bindings.bind(name, str(value) if name == SAME_DEVICE else value, source)
-            bindings.growing[name] = growing
     return [bindings]
 
 
@@ -45,6 +48,7 @@ HELPERS: dict[str, object] = {
     "Parameter": torch.nn.Parameter,
     "Miss": ValueError,
     "fold": fold,
+    "show_key": show_key,
     "resume": resume,
     "known": sizes.known,
     "same_shape": sizes.same_shape,
@@ -83,7 +87,7 @@ class Writer:
     def bindings(self) -> str:
         """The code that rebuilds the bindings so far, for the full check."""
         bound = [
-            f"({name!r}, {variable}, {self.sources[name]}, False)"
+            f"({name!r}, {variable}, {self.sources[name]})"
             for name, variable in self.variables.items()
         ]
         return f"_gt_resume([{', '.join(bound)}])"
@@ -105,7 +109,7 @@ class Writer:
                 for at, item in enumerate(items):
                     self._check(item, self._local(f"{value}[{at}]"), f"{where} + '[{at}]'")
             case hints.Record(cls=cls, names=names, items=items):
-                if cls is dict or any(map(hints.arguments_read, items)):
+                if cls is dict or hint.braced:
                     raise TooGeneralError
                 self._require(f"_gt_isinstance({value}, {self._constant(cls)})")
                 for name, item in zip(names, items, strict=True):
@@ -143,7 +147,7 @@ class Writer:
         with self._under(f"for {key}, {item} in {pairs}:"):
             if hint.key is not None:
                 self._check(hint.key, key, where)
-            self._check(hint.item, item, f"{where} + f'[{{{key}!r}}]'")
+            self._check(hint.item, item, f"{where} + '[' + _gt_show_key({key}) + ']'")
 
     def _array(self, hint: hints.Array, value: str, where: str) -> None:
         stated = hint.stated
@@ -157,7 +161,12 @@ class Writer:
         if hint.dtypes is not None:
             self._require(f"{value}.dtype in {self._constant(hint.dtypes)}")
         if stated.device is not None:
-            if hint.cls is torch.Tensor and stated.device.type in ("cpu", "cuda", "mps", "meta"):
+            # `is_cpu` is the quicker, but tracing leaves it in the graph.
+            if (
+                hint.cls is torch.Tensor
+                and stated.device.type in ("cpu", "cuda")
+                and not self.traced
+            ):
                 self._require(f"{value}.is_{stated.device.type}")
             else:
                 self._require(f"{value}.device.type == {stated.device.type!r}")
@@ -178,8 +187,6 @@ class Writer:
             return
         # Axes after the run count from the end, outermost first.
         placed = [*enumerate(axes[:split]), *((-at, axes[-at]) for at in range(1, after + 1))]
-        if self.traced:
-            self._require(f"not {value}.is_nested" if self._is_tensor(value) else "True")
         shape = self._local(f"{value}.shape")
         read = {at: self._splice(shape, at, axis) for at, axis in placed if _is_braced(axis)}
         if self.traced or run:
@@ -198,14 +205,11 @@ class Writer:
             elif axis.size is not None:
                 self._dim(axis, axis.size, actual[at], where)
 
-    def _is_tensor(self, value: str) -> bool:
-        return any(f"_gt_type({value}) is _gt_Tensor" in line for line in self.lines)
-
     def _splice(self, shape: str, at: int, axis: Axis) -> str:
         assert axis.size is not None
         expected = self._local(self._expression(axis.size))
         with self._under(f"if _gt_type({expected}) is not _gt_int:"):
-            if self.traced or axis.broadcast:
+            if axis.broadcast:
                 self._emit("raise _gt_Miss")
             else:
                 self._emit(f"{shape} = _gt_fold({shape}, {at}, {expected})")
@@ -226,7 +230,7 @@ class Writer:
             if not axis.broadcast:
                 self._bind(size.name, actual, where)
                 return
-            with self._under(f"if {self._differ(actual, '1')}:"):
+            with self._under(f"if {self._is_not_one(actual)}:"):
                 self._bind(size.name, actual, where)
             return
         names = [leaf.name for leaf in leaves(size) if isinstance(leaf, Name)]
@@ -241,7 +245,7 @@ class Writer:
     def _dim_equals(self, axis: Axis, actual: str, expected: str, lines: list[str]) -> None:
         wrong = self._differ(actual, expected)
         if axis.broadcast:
-            wrong = f"{self._differ(actual, '1')} and {wrong}"
+            wrong = f"{self._is_not_one(actual)} and {wrong}"
         lines.append(f"{'    ' * self.depth}if {wrong}: raise _gt_Miss")
 
     def _bind(self, name: str, actual: str, where: str) -> None:
@@ -251,12 +255,14 @@ class Writer:
             self._emit(f"{variable} = {actual}")
             return
         if name not in self.variables:
-            self.variables[name], self.sources[name] = variable, f"{variable}_from"
-            self.prologue.append(f"{variable} = {variable}_from = None")
+            self.variables[name], self.sources[name] = variable, f"_gt_from{variable}"
+            self.prologue.append(f"{variable} = _gt_from{variable} = None")
             self.unsure.add(name)
         branch = "if"
         if name in self.unsure:
-            self._emit(f"if {variable} is None: {variable} = {actual}; {variable}_from = {where}")
+            self._emit(
+                f"if {variable} is None: {variable} = {actual}; _gt_from{variable} = {where}"
+            )
             branch = "elif"
             if not self.depth:
                 self.unsure.remove(name)
@@ -270,6 +276,9 @@ class Writer:
 
     def _differ(self, left: str, right: str) -> str:
         return f"not _gt_known({left} == {right})" if self.traced else f"{left} != {right}"
+
+    def _is_not_one(self, size: str) -> str:
+        return f"_gt_known({size} != 1)" if self.traced else f"{size} != 1"
 
     def _expression(self, size: Expression) -> str:
         match size:
@@ -292,7 +301,7 @@ class Writer:
     def _constant(self, value: object) -> str:
         if value is None:
             return "None"
-        name = f"_gt_constant{len(self.namespace)}"
+        name = self._name() + ("_traced" if self.traced else "_eager")
         self.namespace[name] = value
         return name
 

@@ -76,6 +76,8 @@ class Record:
     cls: type
     names: tuple[str, ...]
     items: tuple["Hint", ...]
+    # The names that the fields' annotations put in braces.
+    braced: tuple[str, ...]
 
 
 Hint: TypeAlias = Array | Instance | Foreign | Either | Defaulted | Items | Tuple | Record

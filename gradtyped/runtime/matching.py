@@ -22,7 +22,7 @@ from gradtyped.runtime.bindings import (
     solve,
 )
 from gradtyped.runtime.errors import TensorTypeError
-from gradtyped.runtime.messages import Mismatch, count, explain, show_key
+from gradtyped.runtime.messages import Mismatch, alternatives, count, explain, show_key
 from gradtyped.runtime.sizes import Shape
 from gradtyped.types.errors import AnnotationError
 from gradtyped.types.expressions import Argument, Expression, Name
@@ -47,7 +47,7 @@ def enforce(
         if mismatch is not None:
             earlier = solve(claims, readings)
             if not isinstance(earlier, Mismatch):
-                mismatch.bound = earlier[0].mismatch(subject, "").bound
+                mismatch.bound = earlier[0].mismatch(subject, []).bound
             raise TensorTypeError(explain(caller, mismatch))
     solved = solve(claims, readings)
     if isinstance(solved, Mismatch):
@@ -71,16 +71,17 @@ def _collect(
             return None
         return _collect(Subject(subject.where, hint.item, value), arguments, claims)
     if isinstance(hint, hints.Instance):
-        return None if isinstance(value, hint.classes) else _mismatch(subject, "")
+        return None if isinstance(value, hint.classes) else _mismatch(subject)
     if isinstance(hint, hints.Foreign):
         fits = is_dynamo_compiling() or hint.accepts(value) or _holds_proxy(value)
-        return None if fits else _mismatch(subject, "")
+        return None if fits else _mismatch(subject)
     if not isinstance(value, tuple if isinstance(hint, hints.Tuple) else hint.cls):
-        return _mismatch(subject, "")
-    if isinstance(hint, hints.Tuple) and len(value) != len(hint.items):
-        return _mismatch(subject, f"it has {count(len(value), 'item')}, not {len(hint.items)}")
+        return _mismatch(subject)
+    if isinstance(hint, hints.Tuple) and len(subject.value) != len(hint.items):
+        items = count(len(subject.value), "item")
+        return _mismatch(subject, f"it has {items}, not {len(hint.items)}")
     if isinstance(hint, hints.Record):
-        arguments = _Fields(value)
+        arguments = _braced_in(hint, value)
     for element in _elements(subject.where, hint, value):
         mismatch = _collect(element, arguments, claims)
         if mismatch is not None:
@@ -108,16 +109,12 @@ def _elements(
     return []
 
 
-class _Fields(dict[str, Any]):
+def _braced_in(hint: hints.Record, record: Any) -> dict[str, Any]:
     """In a record's annotations, `{n}` and `{self.n}` both mean its field `n`."""
-
-    def __init__(self, record: Any) -> None:
-        self.record = record
-
-    def __getitem__(self, name: str) -> Any:
-        if name == "self":
-            return self.record
-        return self.record[name] if type(self.record) is dict else getattr(self.record, name)
+    if hint.cls is dict:
+        return {name: record[name] for name in hint.braced if name in record}
+    fields = {name: getattr(record, name) for name in hint.braced if hasattr(record, name)}
+    return {**fields, "self": record}
 
 
 def _collect_either(
@@ -139,8 +136,7 @@ def _collect_either(
         return None
     if len(near_misses) == 1:
         return near_misses[0]
-    problems = [f"as {miss.expected}, {miss.problem or 'the type differs'}" for miss in near_misses]
-    return _mismatch(subject, "; ".join(problems))
+    return _mismatch(subject, *alternatives(near_misses))
 
 
 def _collect_array(
@@ -148,7 +144,7 @@ def _collect_array(
 ) -> Mismatch | None:
     array = subject.value
     if not isinstance(array, hint.cls):
-        return _mismatch(subject, "")
+        return _mismatch(subject)
     if hint.cls is object and not (hasattr(array, "shape") and hasattr(array, "dtype")):
         return _mismatch(subject, "it has no shape and dtype")
     problem = arrays.fault(hint, array)
@@ -210,5 +206,5 @@ def _holds_proxy(value: object) -> bool:
     return any(isinstance(item, torch.fx.Proxy) for item in items)
 
 
-def _mismatch(subject: Subject, problem: str) -> Mismatch:
-    return Mismatch(subject.where, subject.hint.text, subject.value, problem, [])
+def _mismatch(subject: Subject, *problem: object) -> Mismatch:
+    return Mismatch(subject.where, subject.hint.text, subject.value, list(problem), [])

@@ -10,6 +10,7 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from gradtyped.runtime import arrays
+from gradtyped.runtime.sizes import known
 
 
 @dataclass
@@ -17,8 +18,9 @@ class Mismatch:
     where: str
     expected: str
     value: Any
-    # Empty when the value is simply of another type.
-    problem: str
+    # Words and sizes, empty when the value is simply of another type. They are joined only for
+    # an error, since to print a traced size is to compile for that size alone.
+    problem: list[Any]
     # The name, value and source of each binding so far.
     bound: list[tuple[str, Any, str]]
 
@@ -26,8 +28,9 @@ class Mismatch:
 def explain(caller: str, mismatch: Mismatch) -> str:
     path = "" if is_dynamo_compiling() else module_path()
     place = f"{caller} at {path}" if path else caller
+    problem = "".join([show(part) for part in mismatch.problem])
     lines = [
-        f"{place}: {mismatch.where}: {mismatch.problem or 'wrong type'}",
+        f"{place}: {mismatch.where}: {problem or 'wrong type'}",
         f"  expected: {mismatch.expected}",
         f"  got:      {describe(mismatch.value)}",
     ]
@@ -35,6 +38,15 @@ def explain(caller: str, mismatch: Mismatch) -> str:
     if bound:
         lines.append(f"  bound:    {', '.join(bound)}")
     return "\n".join(lines)
+
+
+def alternatives(mismatches: list[Mismatch]) -> list[Any]:
+    """The problem with a union: why the value fits none of these arms."""
+    problem: list[Any] = []
+    for each in mismatches:
+        problem += ["; " if problem else "", f"as {each.expected}, "]
+        problem += each.problem or ["the type is wrong"]
+    return problem
 
 
 def describe(value: Any) -> str:
@@ -67,7 +79,8 @@ def show(value: Any) -> str:
     if value is None:
         return "?"
     if is_dynamo_compiling() and isinstance(value, int):
-        return str(operator.index(value))
+        depends_on_data = not (known(value == 1) or known(value != 1))
+        return "?" if depends_on_data else str(operator.index(value))
     return str(value)
 
 

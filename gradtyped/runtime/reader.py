@@ -14,6 +14,7 @@ import jaxtyping
 import torch
 
 from gradtyped.runtime import hints
+from gradtyped.runtime.annotations import DTypeClass
 from gradtyped.runtime.arrays import name_matches
 from gradtyped.runtime.errors import UncheckedAnnotationWarning
 from gradtyped.runtime.hints import ANYTHING, Hint
@@ -68,6 +69,12 @@ def is_record(cls: object) -> bool:
     return named_tuple or dataclasses.is_dataclass(cls) or _is_typed_dict(cls)
 
 
+def mentions_record(annotation: object) -> bool:
+    return is_record(get_origin(annotation) or annotation) or any(
+        map(mentions_record, get_args(annotation))
+    )
+
+
 class _Reader:
     def __init__(self, place: str) -> None:
         self.place = place
@@ -92,19 +99,21 @@ class _Reader:
             return self.read(annotation.__supertype__, markers)
         if isinstance(annotation, dataclasses.InitVar):
             return self.read(annotation.type, markers)
-        if type(annotation).__name__ == "TypeAliasType":
-            return self._alias(annotation, markers)
+        if type(origin or annotation).__name__ == "TypeAliasType":
+            return self._alias(origin or annotation, arguments, markers)
         if annotation is None or annotation is types.NoneType:
             return hints.Instance("None", (types.NoneType,))
         if origin is None:
             return self._plain(annotation, markers)
         return self._generic(annotation, origin, arguments)
 
-    def _alias(self, alias: Any, markers: tuple[Marker, ...]) -> Hint:
+    def _alias(self, alias: Any, arguments: tuple[Any, ...], markers: tuple[Marker, ...]) -> Hint:
         if alias in self.open:
             return ANYTHING
         self.open.append(alias)
-        hint = self.read(alias.__value__, markers)
+        value = alias.__value__
+        generic = arguments and getattr(value, "__parameters__", None) == alias.__type_params__
+        hint = self.read(value[arguments] if generic else value, markers)
         self.open.pop()
         return hint
 
@@ -114,7 +123,7 @@ class _Reader:
             return ANYTHING
         if any(cls is static for static in _STATIC_ONLY):
             return ANYTHING
-        if type(cls).__name__ == "DTypeClass" or _is_subclass(cls, jaxtyping.AbstractDtype):
+        if isinstance(cls, DTypeClass) or _is_subclass(cls, jaxtyping.AbstractDtype):
             name = getattr(cls, "name", None) or cls.__name__
             raise AnnotationError(f'{name} needs a class and dims: write {name}[Tensor, "..."]')
         if not isinstance(cls, type):
@@ -169,7 +178,8 @@ class _Reader:
             self.open.pop()
         if not fields:
             return hints.Instance(record.__name__, (cls,))
-        return hints.Record(record.__name__, cls, tuple(fields), tuple(fields.values()))
+        braced = tuple(name for hint in fields.values() for name in hints.arguments_read(hint))
+        return hints.Record(record.__name__, cls, tuple(fields), tuple(fields.values()), braced)
 
     def _field(self, annotation: object, owner: type, name: str) -> Hint:
         scope = Scope.of_class(owner)

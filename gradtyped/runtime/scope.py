@@ -59,10 +59,18 @@ class Scope:
     def resolve(self, annotation: object) -> object:
         """The annotation with every string in it replaced by its meaning."""
         holder = SimpleNamespace(__annotations__={"it": annotation})
-        names: Any = self
-        return typing.get_type_hints(holder, {}, names, include_extras=True)["it"]
+        names: dict[str, object] = {}
+        while True:
+            try:
+                hints = typing.get_type_hints(holder, {"__builtins__": {}}, names, True)
+            except NameError as error:
+                if error.name is None or error.name in names:
+                    raise
+                names[error.name] = self._find(error.name)
+            else:
+                return hints["it"]
 
-    def __getitem__(self, name: str) -> object:
+    def _find(self, name: str) -> object:
         for names in self._namespaces():
             if name in names:
                 return names[name]
@@ -88,7 +96,7 @@ class Scope:
         source = "".join(linecache.getlines(self.module.get("__file__") or "", self.module))
         statements = _bindings_of(name, source)
         if not statements:
-            raise KeyError(name)
+            raise NameError(f"name {name!r} is not defined")
         package = {key: self.module.get(key) for key in ("__name__", "__package__", "__spec__")}
         try:
             for statement in statements:

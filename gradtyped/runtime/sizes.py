@@ -32,12 +32,10 @@ def same(left: Size, right: Size, *, insist: bool = False) -> bool:
     if known(left != right):
         return False
     if insist:
-        torch._check(left == right, _data_dependent_message)
+        torch._check(  # type: ignore[no-untyped-call]
+            left == right, lambda: "a data-dependent size does not fit its annotation"
+        )
     return True
-
-
-def _data_dependent_message() -> str:
-    return "a size that depends on a tensor's data does not fit its annotation"
 
 
 def may_be_one(size: Size) -> bool:
@@ -50,10 +48,12 @@ def broadcast(left: Shape, right: Shape) -> Shape | None:
     left, right = (1,) * (rank - len(left)) + left, (1,) * (rank - len(right)) + right
     result: list[Size] = []
     for one, other in zip(left, right, strict=True):
-        if one is not None and known(one == 1):
-            result.append(other)
-        elif may_be_one(other) or may_be_one(one) or same(one, other):
-            result.append(other if may_be_one(one) and not may_be_one(other) else one)
+        if may_be_one(one) or may_be_one(other):
+            # Of a known size and an unknown one, keep the one that says more.
+            takes_other = (one is not None and known(one == 1)) or not may_be_one(other)
+            result.append(other if takes_other else one)
+        elif same(one, other):
+            result.append(one)
         else:
             return None
     return tuple(result)
@@ -62,7 +62,7 @@ def broadcast(left: Shape, right: Shape) -> Shape | None:
 def same_shape(left: Shape, right: Shape, *, insist: bool = False) -> bool:
     if len(left) != len(right):
         return False
-    return all([same(left[axis], right[axis], insist=insist) for axis in range(len(left))])  # noqa: C419
+    return all(same(left[axis], right[axis], insist=insist) for axis in range(len(left)))
 
 
 def read_argument(argument: Argument, arguments: Mapping[str, Any], text: str) -> Any:

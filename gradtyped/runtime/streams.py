@@ -7,6 +7,8 @@ from collections.abc import AsyncGenerator, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from torch.compiler import is_dynamo_compiling
+
 from gradtyped.runtime.bindings import Bindings
 from gradtyped.runtime.contract import Contract
 from gradtyped.runtime.switch import switched_off
@@ -36,7 +38,8 @@ def relay(
                 thrown = error
     finally:
         stream.close()
-    if not switched_off():
+    # A trace cannot look at the value of a `StopIteration`.
+    if not (switched_off() or is_dynamo_compiling()):
         contract.check_result(result, arguments, readings)
     return result
 

@@ -4,13 +4,13 @@ Each wrapper is compiled from its own source. That keeps bindings in locals, and
 `torch.compile` one code object for each function, so none uses up another's recompiles.
 """
 
+import builtins
 import functools
 import inspect
 import linecache
-import threading
 from collections.abc import Callable
 from inspect import Parameter
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import torch
@@ -35,7 +35,6 @@ _HELPERS = {
         "Exception": Exception,
     }.items()
 }
-_building = threading.RLock()
 
 
 def wrap(function: Callable[..., Any], contract: Contract) -> Callable[..., Any]:
@@ -61,6 +60,7 @@ class _Builder:
 
         self.namespace: dict[str, Any] = {
             **_HELPERS,
+            "__builtins__": builtins,
             "_gt_function": function,
             "_gt_contract": contract,
             "_gt_prepare": self._prepare,
@@ -68,7 +68,6 @@ class _Builder:
         }
         if self.opaque:
             self._define("bind", [f"return {self._names()}"], _declare(self.parameters))
-        self.is_read = False
         if contract.postponed:
             # The names may be defined, or defined anew, further down: wait for the first call.
             stub = ["_gt_prepare('eager')", *self._delegate("_gt_eager")]
@@ -78,15 +77,13 @@ class _Builder:
             self.wrapper = self.namespace["_gt_eager"]
 
     def _prepare(self, variant: str) -> bool:
-        with _building:
-            if not self.is_read:
-                self.contract.read()
-                self.is_read = True
-            if f"_gt_{variant}" not in self.namespace:
-                built = self._define(variant, self._body(traced=variant == "traced"))
-                # Once `torch.compile` has seen the stub, a swap would make it compile again.
-                if self.contract.postponed and "_gt_traced" not in self.namespace:
-                    self.wrapper.__code__ = built.__code__
+        """Threads may race to do this, and build the same thing. A lock could block an import."""
+        if f"_gt_{variant}" not in self.namespace:
+            self.contract.read()
+            built = self._define(variant, self._body(traced=variant == "traced"))
+            # Once `torch.compile` has seen the stub, a swap would make it compile again.
+            if self.contract.postponed and "_gt_traced" not in self.namespace:
+                self.wrapper.__code__ = built.__code__
         return True
 
     def _body(self, *, traced: bool) -> list[str]:
@@ -165,9 +162,9 @@ class _Builder:
         lines = [f"{line}\n" for line in (header, *_indent(body))]
         filename = f"<checked {self.contract.name} {variant} {hash(tuple(lines)) & 0xFFFFFF:06x}>"
         linecache.cache[filename] = (0, None, lines, filename)
-        exec(compile("".join(lines), filename, "exec"), self.namespace)
-        built: FunctionType = self.namespace.pop("_gt_new")
+        built = FunctionType(_compile("".join(lines), filename), self.namespace)
         name = self.contract.name
+        # `replace` makes a new code object, even where the source is one seen before.
         built.__code__ = built.__code__.replace(co_name=name.rpartition(".")[2], co_qualname=name)
         optional = [each for each in self.parameters if each.default is not Parameter.empty]
         if declared is not None or not self.opaque:
@@ -176,6 +173,13 @@ class _Builder:
             built.__kwdefaults__ = by_name or None
         self.namespace[f"_gt_{variant}"] = built
         return built
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(source: str, filename: str) -> CodeType:
+    """The code of the one function in the source. Closures that are made anew share the work."""
+    module = compile(source, filename, "exec", dont_inherit=True)
+    return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
 
 
 def _declare(parameters: list[Parameter]) -> str:

@@ -1,0 +1,72 @@
+"""Checks a whole package without an edit to it."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Self
+
+from gradtyped.runtime.instrument import Instrumenter
+
+
+class _CheckingLoader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        """Bypass `__pycache__`, which must never hand checked code to an ordinary import."""
+        tree = ast.parse(self.get_data(self.path), self.path)
+        return compile(Instrumenter().visit(tree), self.path, "exec", dont_inherit=True)
+
+
+class ImportHook(MetaPathFinder):
+    """What `install_import_hook` returns. As a context manager, it uninstalls itself at the end."""
+
+    def __init__(self, packages: tuple[str, ...]) -> None:
+        self.packages = packages
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not any(f"{fullname}.".startswith(f"{package}.") for package in self.packages):
+            return None
+        # Ask the other finders, so that editable installs and pytest's test modules still work.
+        finders = (finder for finder in sys.meta_path if not isinstance(finder, ImportHook))
+        spec = next(
+            filter(None, (each.find_spec(fullname, path, target) for each in finders)), None
+        )
+        if spec is not None and type(spec.loader) is SourceFileLoader:
+            spec.loader = _CheckingLoader(fullname, spec.loader.path)
+        return spec
+
+    def uninstall(self) -> None:
+        """Stop checking new imports. Modules already imported stay checked."""
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.uninstall()
+
+
+def install_import_hook(packages: str | Iterable[str]) -> ImportHook:
+    """Check every annotated function in these packages, as they are imported from now on."""
+    names = (packages,) if isinstance(packages, str) else tuple(packages)
+    for name in names:
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise ValueError(
+                f"{name!r} is not a name to import: write it as in `import my_package`"
+            )
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        # A package may install the hook from its own `__init__.py`.
+        if name in sys.modules and not (
+            getattr(spec, "_initializing", False)
+            or isinstance(getattr(spec, "loader", None), _CheckingLoader)
+        ):
+            message = f"{name} is already imported, and stays unchecked: install the hook first"
+            warnings.warn(message, stacklevel=2)
+    hook = ImportHook(names)
+    sys.meta_path.insert(0, hook)
+    return hook
