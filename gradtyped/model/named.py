@@ -1,15 +1,18 @@
 """`gt.Named`: a model under a name of your choice."""
 
-from typing import Any, Generic, TypeAlias, TypeVar, overload
+from typing import Any, Generic, TypeAlias
 
 from torch.nn import Module
+from typing_extensions import TypeVar
 
 from gradtyped.model import routing
 from gradtyped.model.base import HasForward, Model, as_module
 from gradtyped.model.errors import SpecError
 
-Out_co = TypeVar("Out_co", covariant=True)
+Out_co = TypeVar("Out_co", covariant=True, default=Any)
 Part: TypeAlias = "Module | tuple[Part, ...]"
+# A part whose result type is known, unless it is a tuple.
+Returning: TypeAlias = HasForward[..., Out_co] | tuple[Part, ...]
 
 
 class Named(Model, Generic[Out_co]):
@@ -21,11 +24,7 @@ class Named(Model, Generic[Out_co]):
     ['lm.head.weight']
     """
 
-    @overload
-    def __init__(self, name: str, model: HasForward[..., Out_co]) -> None: ...
-    @overload
-    def __init__(self: "Named[Any]", name: str, model: tuple[Part, ...]) -> None: ...
-    def __init__(self, name: str, model: object) -> None:
+    def __init__(self, name: str, model: Returning[Out_co]) -> None:
         super().__init__()
         if not isinstance(name, str):
             raise TypeError(f"gt.Named takes the name first, and got {type(name).__name__}")

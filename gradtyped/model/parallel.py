@@ -1,17 +1,15 @@
 """`gt.Parallel`: several branches on one input."""
 
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, Generic, Literal, overload
 
 import torch
 from torch import Tensor
 
 from gradtyped.model import routing
-from gradtyped.model.base import HasForward
 from gradtyped.model.container import Container
 from gradtyped.model.errors import SpecError
-from gradtyped.model.named import Part
+from gradtyped.model.named import Out_co, Part, Returning
 
-Out_co = TypeVar("Out_co", covariant=True)
 Join = Literal["tuple", "sum", "cat"]
 
 
@@ -32,12 +30,10 @@ class Parallel(Container, Generic[Out_co]):
     @overload
     def __init__(
         self,
-        *branches: *tuple[*tuple[Part, ...], HasForward[..., Out_co]],
+        *branches: *tuple[*tuple[Part, ...], Returning[Out_co]],
         join: Literal["sum", "cat"],
         dim: int = -1,
     ) -> None: ...
-    @overload
-    def __init__(self: "Parallel[Any]", *branches: Part, join: Join, dim: int = -1) -> None: ...
     def __init__(self, *branches: object, join: Join = "tuple", dim: int = -1) -> None:
         if join not in ("tuple", "sum", "cat"):
             raise SpecError(f"join must be 'tuple', 'sum' or 'cat', not {join!r}")

@@ -1,15 +1,13 @@
 """`gt.Residual`: a skip connection."""
 
-from typing import Any, TypeVar
+from typing import Any, Generic
 
 from gradtyped.model import routing
 from gradtyped.model.container import Container
-from gradtyped.model.named import Part
-
-T = TypeVar("T")
+from gradtyped.model.named import Out_co, Part, Returning
 
 
-class Residual(Container):
+class Residual(Container, Generic[Out_co]):
     """Adds its input to the result of its layers, which run and are keyed as in a `Stack`.
 
     >>> import torch, gradtyped as gt
@@ -17,11 +15,11 @@ class Residual(Container):
     tensor([-1.,  4.])
     """
 
-    def __init__(self, *layers: Part) -> None:
+    def __init__(self, *layers: *tuple[*tuple[Part, ...], Returning[Out_co]]) -> None:
         super().__init__(layers)
 
-    def forward(self, x: T, /, **side: Any) -> T:
+    def forward(self, x: Any, /, **side: Any) -> Out_co:
         if isinstance(x, tuple):
             raise TypeError("gt.Residual adds to one input, and got a tuple")
-        result: T = x + routing.run_in_order(self, self._layers(), (x,), side)
+        result: Out_co = x + routing.run_in_order(self, self._layers(), (x,), side)
         return result

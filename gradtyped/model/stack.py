@@ -1,13 +1,10 @@
 """`gt.Stack`: layers in order."""
 
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, overload
 
 from gradtyped.model import routing
-from gradtyped.model.base import HasForward
 from gradtyped.model.container import Container
-from gradtyped.model.named import Part
-
-Out_co = TypeVar("Out_co", covariant=True)
+from gradtyped.model.named import Out_co, Part, Returning
 
 
 class Stack(Container, Generic[Out_co]):
@@ -22,9 +19,9 @@ class Stack(Container, Generic[Out_co]):
     """
 
     @overload
-    def __init__(self, *layers: *tuple[*tuple[Part, ...], HasForward[..., Out_co]]) -> None: ...
+    def __init__(self, *layers: *tuple[*tuple[Part, ...], Returning[Out_co]]) -> None: ...
     @overload
-    def __init__(self: "Stack[Any]", *layers: Part) -> None: ...
+    def __init__(self: "Stack[Any]") -> None: ...
     def __init__(self, *layers: object) -> None:
         super().__init__(layers)
 

@@ -58,17 +58,19 @@ class Vector(Model, Generic[M_co]):
         for position, layer in enumerate(layers):
             self._modules[str(position)] = layer
 
-    @routing.takes_tuples_whole
-    def forward(self, *inputs: Any, **side: Any) -> Any:
-        return routing.run_in_order(self, self._modules.values(), inputs, side)
-
     if TYPE_CHECKING:
 
-        def __call__(
+        def forward(
             self: "Vector[HasForward[..., R]]",  # type: ignore[type-var]
             *inputs: Any,
             **side: Any,
         ) -> R: ...
+
+    else:
+
+        @routing.takes_tuples_whole
+        def forward(self, *inputs, **side):
+            return routing.run_in_order(self, self._modules.values(), inputs, side)
 
     def __len__(self) -> int:
         return len(self._modules)

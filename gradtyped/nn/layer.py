@@ -1,6 +1,7 @@
 """`Layer`: the mix-in that makes one of torch's modules a typed spec."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from torch.nn import Module
@@ -8,6 +9,8 @@ from torch.nn import Module
 from gradtyped.model.base import Model
 from gradtyped.model.deferred import deferred
 from gradtyped.model.spec import guards
+from gradtyped.nn.mismatch import explaining_mismatch
+from gradtyped.runtime import switch
 
 
 class Layer(Model):
@@ -20,6 +23,12 @@ class Layer(Model):
     """
 
     _has_default_forward = False
+
+    @classmethod
+    def _check_forward(cls, forward: Callable[..., Any]) -> Callable[..., Any]:
+        checked = super()._check_forward(forward)
+        has_weights = hasattr(cls, "reset_parameters")
+        return explaining_mismatch(checked) if switch.ENABLED and has_weights else checked
 
     @classmethod
     def _wrap_constructor(cls) -> None:
