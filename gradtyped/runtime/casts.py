@@ -12,7 +12,7 @@ from gradtyped.runtime import hints, reader, sizes, switch
 from gradtyped.runtime.bindings import Bindings, Subject
 from gradtyped.runtime.matching import enforce
 from gradtyped.runtime.scope import is_postponed
-from gradtyped.runtime.tracing import runs_while_tracing
+from gradtyped.runtime.tracing import never_compiled_alone, runs_while_tracing
 from gradtyped.types.errors import AnnotationError
 
 T = TypeVar("T")
@@ -20,6 +20,7 @@ T = TypeVar("T")
 _shelf = SimpleNamespace()
 
 
+@never_compiled_alone
 def check(value: T, annotation: object, /, **dims: object) -> T:
     """Verify that the value fits the annotation, and return it.
 
@@ -31,9 +32,11 @@ def check(value: T, annotation: object, /, **dims: object) -> T:
     Braces read a keyword, or else a local variable of the caller.
     """
     __tracebackhide__ = True
-    if not switch.ENABLED or switch.switched_off() or torch._C._is_tracing():
+    if not switch.ENABLED or switch.switched_off():
         return value
     traced = is_dynamo_compiling()
+    if not traced and torch._C._is_tracing():
+        return value
     hint, names, braced = getattr(_shelf, _shelve(annotation)) if traced else _read(annotation)
     bindings = Bindings()
     for name, size in dims.items():

@@ -12,6 +12,7 @@ from gradtyped.runtime.bindings import Bindings, Subject
 from gradtyped.runtime.hints import ANYTHING, Hint
 from gradtyped.runtime.matching import enforce
 from gradtyped.runtime.scope import Scope, is_postponed
+from gradtyped.runtime.tracing import never_compiled_alone
 from gradtyped.types.errors import AnnotationError
 
 RESULT = "the result"
@@ -109,17 +110,20 @@ class Contract:
             )
         return hint
 
+    @never_compiled_alone
     def check_arguments(self, arguments: Mapping[str, object]) -> list[Bindings]:
         __tracebackhide__ = True
         subjects = [Subject(name, hint, arguments[name]) for name, hint in self.parameters.items()]
         return enforce(self.name, subjects, arguments, [Bindings()])
 
+    @never_compiled_alone
     def check_result(
         self, result: object, arguments: Mapping[str, object], readings: list[Bindings]
     ) -> None:
         __tracebackhide__ = True
         enforce(self.name, [Subject(RESULT, self.result, result)], arguments, readings)
 
+    @never_compiled_alone
     def check_yield(
         self, item: object, arguments: Mapping[str, object], readings: list[Bindings]
     ) -> None:

@@ -12,6 +12,7 @@ from gradtyped.runtime import switch
 from gradtyped.runtime.contract import Contract
 from gradtyped.runtime.errors import UncheckedAnnotationWarning
 from gradtyped.runtime.reader import is_record
+from gradtyped.runtime.tracing import never_compiled_alone
 from gradtyped.runtime.wrappers import wrap
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _MARK = "__gradtyped_checked__"
 
 
+@never_compiled_alone
 def checked(target: T) -> T:
     """Check the arguments and the result of every call against their annotations.
 

@@ -20,7 +20,7 @@ from gradtyped.runtime import fast_path, streams
 from gradtyped.runtime.contract import RESULT, Contract
 from gradtyped.runtime.hints import ANYTHING
 from gradtyped.runtime.switch import open_blocks, switched_off
-from gradtyped.runtime.tracing import runs_while_tracing
+from gradtyped.runtime.tracing import never_compiled_alone, runs_while_tracing
 
 _HELPERS = {
     f"_gt_{name}": helper
@@ -76,6 +76,7 @@ class _Builder:
             self._prepare("eager")
             self.wrapper = self.namespace["_gt_eager"]
 
+    @never_compiled_alone
     def _prepare(self, variant: str) -> bool:
         """Threads may race to do this, and build the same thing. A lock could block an import."""
         if f"_gt_{variant}" not in self.namespace:
