@@ -1,4 +1,6 @@
-"""Pooling, channels first."""
+"""Pooling, channels first. With `return_indices`, max pooling returns a pair."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,24 +10,18 @@ from gradtyped.runtime.annotations import Float, Real
 
 
 class MaxPool1d(Layer, torch.nn.MaxPool1d):
-    def forward(
-        self, input: Real[Tensor, "*batch channels _"]
-    ) -> Real[Tensor, "*batch channels _"]:
-        return super().forward(input)  # type: ignore[no-any-return]
+    def forward(self, input: Real[Tensor, "*batch channels _"]) -> Any:
+        return super().forward(input)
 
 
 class MaxPool2d(Layer, torch.nn.MaxPool2d):
-    def forward(
-        self, input: Real[Tensor, "*batch channels _ _"]
-    ) -> Real[Tensor, "*batch channels _ _"]:
-        return super().forward(input)  # type: ignore[no-any-return]
+    def forward(self, input: Real[Tensor, "*batch channels _ _"]) -> Any:
+        return super().forward(input)
 
 
 class MaxPool3d(Layer, torch.nn.MaxPool3d):
-    def forward(
-        self, input: Real[Tensor, "*batch channels _ _ _"]
-    ) -> Real[Tensor, "*batch channels _ _ _"]:
-        return super().forward(input)  # type: ignore[no-any-return]
+    def forward(self, input: Real[Tensor, "*batch channels _ _ _"]) -> Any:
+        return super().forward(input)
 
 
 class AvgPool1d(Layer, torch.nn.AvgPool1d):
@@ -50,24 +46,18 @@ class AvgPool3d(Layer, torch.nn.AvgPool3d):
 
 
 class AdaptiveMaxPool1d(Layer, torch.nn.AdaptiveMaxPool1d):
-    def forward(
-        self, input: Float[Tensor, "*batch channels _"]
-    ) -> Float[Tensor, "*batch channels _"]:
-        return super().forward(input)  # type: ignore[no-any-return]
+    def forward(self, input: Float[Tensor, "*batch channels _"]) -> Any:
+        return super().forward(input)
 
 
 class AdaptiveMaxPool2d(Layer, torch.nn.AdaptiveMaxPool2d):
-    def forward(
-        self, input: Float[Tensor, "*batch channels _ _"]
-    ) -> Float[Tensor, "*batch channels _ _"]:
-        return super().forward(input)  # type: ignore[no-any-return]
+    def forward(self, input: Float[Tensor, "*batch channels _ _"]) -> Any:
+        return super().forward(input)
 
 
 class AdaptiveMaxPool3d(Layer, torch.nn.AdaptiveMaxPool3d):
-    def forward(
-        self, input: Float[Tensor, "*batch channels _ _ _"]
-    ) -> Float[Tensor, "*batch channels _ _ _"]:
-        return super().forward(input)  # type: ignore[no-any-return]
+    def forward(self, input: Float[Tensor, "*batch channels _ _ _"]) -> Any:
+        return super().forward(input)
 
 
 class AdaptiveAvgPool1d(Layer, torch.nn.AdaptiveAvgPool1d):

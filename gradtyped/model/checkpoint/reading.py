@@ -76,9 +76,9 @@ def read_pickle(path: Path, mmap: bool) -> object:
     try:
         with torch.sparse.check_sparse_tensor_invariants(), warnings.catch_warnings():  # type: ignore[no-untyped-call]
             warnings.filterwarnings("ignore", "Detected pickle protocol")
-            if mmap and is_zip:
+            # Mapping needs a path, and given a path torch goes by its suffix.
+            if mmap and is_zip and path.suffix != ".safetensors":
                 return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-            # Given a path, torch would go by its suffix.
             with path.open("rb") as file:
                 return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:

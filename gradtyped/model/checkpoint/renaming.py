@@ -108,7 +108,10 @@ def converted(match: Match, sources: Sequence[Entry]) -> list[Entry]:
 
     def read(position: int) -> Tensor:
         if position not in waiting:
-            waiting.update(enumerate(apply([source.read() for source in sources])))
+            for at, result in enumerate(apply([source.read() for source in sources])):
+                # One tensor returned twice must not tie two weights.
+                repeated = any(result is earlier for earlier in waiting.values())
+                waiting[at] = result.clone() if repeated else result
         return waiting.pop(position)
 
     outlines = apply([source.outline for source in sources])

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from gradtyped.model.errors import SpecError
 from gradtyped.model.spec import guards, sharding
 from gradtyped.model.spec.copies import refuse_broken_ties
-from gradtyped.model.spec.tensor import BUILD, SpecTensor, local_part
+from gradtyped.model.spec.tensor import BUILD, SpecTensor, attributes, local_part
 from gradtyped.model.spec.walk import copy_tree, named_tensors, own_tensors
 
 M = TypeVar("M", bound=Module)
@@ -67,8 +67,15 @@ def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement
     """
     refuse_broken_ties(spec)
     sharded = sharding.is_sharded(spec)
+    parameters = {_start(tensor): (key, tensor) for key, tensor in spec.named_parameters()}
 
     def make(key: str, tensor: Tensor) -> Tensor:
+        other_key, other = parameters.get(_start(tensor), (key, tensor))
+        if other is not tensor:
+            raise SpecError(
+                f"{key} shares memory with {other_key}, and the model's tensors would not: tie "
+                "them by assigning the parameter itself, and take views of it in forward"
+            )
         device, dtype = placement.device_of(tensor), placement.dtype_of(tensor)
         if device.type == "meta":
             return _dressed(torch.empty(tensor.shape, dtype=dtype, device=device), tensor)
@@ -89,7 +96,7 @@ def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement
         sharding.refresh(spec)
     else:
         unregistered = itertools.count()
-        memo[BUILD] = lambda tensor: make(f"attribute {next(unregistered)}", tensor)
+        memo[BUILD] = lambda tensor: make(f"unregistered tensor {next(unregistered)}", tensor)
         model = copy_tree(spec, memo)
     for module in model.modules():
         guards.release_forward(module)
@@ -100,6 +107,18 @@ def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement
 def _dressed(value: Tensor, like: Tensor) -> Tensor:
     """The value as the kind of tensor that the spec has: sharded or not, parameter or not."""
     value = sharding.distribute_like(value, like)
-    if not isinstance(like, Parameter):
-        return value
-    return Parameter(value, like.requires_grad)
+    if isinstance(like, Parameter) and not isinstance(value, Parameter):
+        value = Parameter(value, like.requires_grad)
+    vars(value).update(
+        {name: note for name, note in attributes(like).items() if name != "_is_param"}
+    )
+    return value
+
+
+def _start(tensor: Tensor) -> object:
+    """Where a tensor's first element lies, if it has one of its own."""
+    if isinstance(tensor, SpecTensor):
+        return (tensor.memory, tensor.storage_offset()) if tensor.numel() else id(tensor)
+    is_dense = type(tensor) in (Tensor, Parameter) and tensor.layout == torch.strided
+    has_memory = is_dense and tensor.numel() > 0 and not tensor.is_meta
+    return (tensor.device, tensor.data_ptr()) if has_memory else id(tensor)

@@ -158,11 +158,14 @@ def _results(
 
 def _reshape_in_place(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Tensor:
     """`t_`, `unsqueeze_` and the like: point the tensor at the matching view."""
+    target: Tensor = args[0]
+    if operator is aten.set_.source_Tensor:
+        target.data = args[1]
+        return target
     name = operator.overloadpacket.__name__
     if name.startswith(("resize", "set")):
         raise SpecError(f"{name} cannot be replayed on a spec's tensor: call it on the model")
     view = getattr(getattr(aten, name.removesuffix("_")), operator._overloadname or "default")
-    target: Tensor = args[0]
     target.data = record(view, args, kwargs)
     return target
 

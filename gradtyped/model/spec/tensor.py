@@ -108,9 +108,7 @@ class SpecTensor(Tensor):
         if BUILD in memo:
             return cast(Tensor, memo[BUILD](self))
         copy = self._redrawn(memo) if REDRAW in memo else self.detach().clone()
-        for flag in ("_is_param", "_is_buffer", "persistent"):
-            if flag in self.__dict__:
-                setattr(copy, flag, self.__dict__[flag])
+        vars(copy).update(attributes(self))
         return copy.requires_grad_(self.requires_grad)
 
     def _redrawn(self, memo: dict[Any, Any]) -> Self:
@@ -149,6 +147,12 @@ def refuse_generator(generator: object) -> None:
             "a spec's tensors draw from the seed given to gt.initialize: remove generator=, "
             "or write to the model after initialising it"
         )
+
+
+def attributes(tensor: Tensor) -> dict[str, Any]:
+    """What torch or the user has noted on a tensor, such as `_no_weight_decay`."""
+    own = SpecTensor.__annotations__ if isinstance(tensor, SpecTensor) else ()
+    return {name: value for name, value in vars(tensor).items() if name not in own}
 
 
 def share_memory(first: Tensor, second: Tensor) -> bool:

@@ -1,8 +1,10 @@
 """The values that a spec's tensors take for one seed."""
 
+import copy
+
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import Module, Parameter
 
 from gradtyped.model.errors import SpecError
 from gradtyped.model.spec.steps import Step, replay
@@ -33,7 +35,9 @@ class InitialValues:
                 f"{key} is a meta tensor, which has neither values nor an initialiser: build its "
                 'module inside `with gt.deferred():` instead of on torch.device("meta")'
             )
-        return local.detach().clone()
+        # A subclass, such as a quantised weight, knows best how to copy itself.
+        is_plain = type(local) in (Tensor, Parameter)
+        return local.detach().clone() if is_plain else copy.deepcopy(local)
 
     def _name_streams(self, key: str, tensor: SpecTensor) -> None:
         draws = (step for step in tensor.history() if step.random)

@@ -1,0 +1,145 @@
+"""Memory and speed of specs, loading and forward passes: `python benchmarks/models.py`.
+
+Each measurement has a process of its own, with one thread and checks off. Memory is the peak
+resident size above that after the imports (Linux only). Times are CPU time, the best of
+interleaved rounds.
+"""
+
+import gc
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+os.environ["GRADTYPED_CHECKS"] = "0"
+
+import safetensors.torch
+import torch
+
+import gradtyped as gt
+from gradtyped import Stack, Vector, initialize, load, nn
+
+
+def megabytes(field: str) -> float:
+    found = re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    assert found is not None
+    return int(found[1]) * 1024 / 1e6
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.process_time()
+    result = action()
+    elapsed = time.process_time() - start
+    del result
+    return elapsed
+
+
+def best_of(rounds: int, *actions: Callable[[], object], collect: bool = False) -> list[float]:
+    best = [float("inf")] * len(actions)
+    for _ in range(rounds):
+        for at, action in enumerate(actions):
+            if collect:
+                gc.collect()
+            best[at] = min(best[at], seconds(action))
+    return best
+
+
+def large_spec() -> None:
+    baseline, start, d = megabytes("VmRSS"), time.process_time(), 4096
+    block = (
+        gt.Residual(nn.RMSNorm(d), nn.SelfAttention(d, 32, bias=False, causal=True)),
+        gt.Residual(nn.RMSNorm(d), nn.Linear(d, 4 * d), nn.GELU(), nn.Linear(4 * d, d)),
+    )
+    spec = Stack(nn.Embedding(32000, d), Vector(34, block), nn.Linear(d, 32000))
+    count = sum(parameter.numel() for parameter in spec.parameters())
+    print(
+        f"spec of {count / 1e9:.2f} billion parameters: {megabytes('VmHWM') - baseline:.1f} MB, "
+        f"{time.process_time() - start:.2f} s"
+    )
+
+
+def heavy(layers: Any) -> list[torch.nn.Module]:
+    return [layers.Linear(2048, 2048) for _ in range(30)]
+
+
+def loading(path: str, reader: str) -> None:
+    baseline, start = megabytes("VmRSS"), time.process_time()
+    model: torch.nn.Module
+    if reader == "gt.load":
+        model = load(Stack(*heavy(nn)), path)
+    else:
+        model = torch.nn.Sequential(*heavy(torch.nn))
+        is_pickle = path.endswith(".pt")
+        model.load_state_dict(torch.load(path) if is_pickle else safetensors.torch.load_file(path))
+    model(torch.ones(2048))
+    size = os.path.getsize(path) / 1e6
+    print(
+        f"{reader}, {size:.0f} MB {Path(path).suffix}: peak "
+        f"{(megabytes('VmHWM') - baseline) / size:.2f} times the file, "
+        f"{time.process_time() - start:.2f} s"
+    )
+
+
+def forward(batch: int, d: int) -> None:
+    def block(layers: Any) -> tuple[torch.nn.Module, ...]:
+        return layers.LayerNorm(d), layers.Linear(d, 4 * d), layers.GELU(), layers.Linear(4 * d, d)
+
+    ours = initialize(Vector(4, block(nn)), 0)
+    theirs = torch.nn.Sequential(*(torch.nn.Sequential(*block(torch.nn)) for _ in range(4)))
+    # The same memory, since alignment alone moves a matrix product by a few percent.
+    theirs.load_state_dict(ours.state_dict(), assign=True)
+    x = torch.randn(batch, d)
+    first, second = best_of(2000 if d < 256 else 200, lambda: ours(x), lambda: theirs(x))
+    print(
+        f"forward, batch {batch}, width {d}: {first / second:.3f} of torch.nn's {second * 1e6:.0f} us"
+    )
+
+
+def scaling(folder: str) -> None:
+    def stages(n: int) -> dict[str, Callable[[], object]]:
+        spec, path = Vector(n, nn.Linear(4, 4)), f"{folder}/{n}.safetensors"
+        model = initialize(spec, 0)
+        return {
+            "build": lambda: Stack(*(nn.Linear(4, 4) for _ in range(n))),
+            "copy": lambda: Vector(n, nn.Linear(4, 4)),
+            "initialize": lambda: initialize(spec, 0),
+            "forward": lambda: model(torch.ones(4)),
+            "save": lambda: gt.save(model, path),
+            "load": lambda: load(spec, path),
+        }
+
+    small, large = stages(1000), stages(10000)
+    # The models kept for other stages are not this stage's garbage to scan.
+    gc.freeze()
+    totals = [0.0, 0.0]
+    for name in small:
+        times = best_of(3, small[name], large[name], collect=True)
+        totals = [total + one for total, one in zip(totals, times, strict=True)]
+        print(f"{name}, 10,000 layers: {times[1]:.2f} s, {times[1] / times[0]:.1f} times 1,000")
+    print(f"all, 10,000 layers: {totals[1]:.2f} s, {totals[1] / totals[0]:.1f} times 1,000")
+
+
+def main() -> None:
+    def apart(*arguments: str) -> None:
+        subprocess.run([sys.executable, __file__, *arguments], check=True)
+
+    apart("large_spec")
+    with tempfile.TemporaryDirectory() as folder:
+        model = initialize(Stack(*heavy(nn)), 0)
+        for path in (f"{folder}/model.safetensors", f"{folder}/model.pt"):
+            gt.save(model, path)
+            apart("loading", path, "gt.load")
+            apart("loading", path, "load_state_dict")
+        apart("scaling", folder)
+    for batch, d in [(1, 8), (8, 64), (32, 256)]:
+        forward(batch, d)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    globals()[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] else main()

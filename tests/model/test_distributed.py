@@ -1,0 +1,46 @@
+"""Two processes on loopback, against one."""
+
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import gradtyped as gt
+
+HERE = Path(__file__).parent
+
+
+def run_ranks(folder, world):
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    env = os.environ | {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, HERE / "distributed_worker.py", folder]
+    ranks = [subprocess.Popen([*command, str(n), str(world)], env=env) for n in range(world)]
+    try:
+        assert [rank.wait(timeout=240) for rank in ranks] == [0] * world
+    finally:
+        for rank in ranks:
+            rank.kill()
+    return torch.load(folder / f"losses{world}.pt")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="names the loopback interface")
+def test_two_ranks_match_one_process_and_resume_on_one(tmp_path, assert_same):
+    spec = runpy.run_path(str(HERE.parents[1] / "examples" / "distributed.py"))["describe"]()
+    model, expected = gt.initialize(spec, 0), []
+    optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
+    for step in range(8):
+        x = torch.randn(48, 8, generator=torch.Generator().manual_seed(step))
+        loss = (model(x) - x.sin().sum(1, keepdim=True)).square().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        expected.append(loss.item())
+
+    on_two, resumed_on_one = run_ranks(tmp_path, 2), run_ranks(tmp_path, 1)
+    for engine in ("ddp", "fsdp"):
+        assert_same(gt.load(spec, tmp_path / f"{engine}.safetensors"), gt.initialize(spec, 0))
+        assert on_two[engine] + resumed_on_one[engine] == pytest.approx(expected, rel=1e-4)

@@ -1,0 +1,71 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch.utils.checkpoint import checkpoint
+
+import gradtyped as gt
+from gradtyped import nn
+
+X = torch.linspace(-1, 1, 80).view(2, 5, 8)
+
+
+def seeded(seed=0):
+    return torch.Generator().manual_seed(seed)
+
+
+@pytest.fixture
+def model():
+    return gt.initialize((nn.SelfAttention(8, 2, dropout=0.5), torch.nn.Dropout(), nn.Dropout()), 0)
+
+
+def test_random_layers_follow_the_generator_and_advance_it(model):
+    state, generator = torch.get_rng_state(), seeded()
+    first, second = (gt.forward(model, X, generator=generator) for _ in range(2))
+    assert torch.equal(state, torch.get_rng_state())
+    assert not torch.equal(first, second)
+    with ThreadPoolExecutor(4) as pool:
+        for again in pool.map(lambda _: gt.forward(model, X, generator=seeded()), range(12)):
+            assert torch.equal(first, again)
+
+
+def test_the_global_state_is_restored_after_an_error(model):
+    state = torch.get_rng_state()
+    with pytest.raises(gt.TensorTypeError):
+        gt.forward(model, X[..., :3], generator=seeded())
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_gradients_under_activation_checkpointing(model, reentrant):
+    def gradient(module):
+        x = X.clone().requires_grad_()
+        gt.forward(module, x, generator=seeded()).square().sum().backward()
+        return x.grad
+
+    saving = gt.Function(lambda x: checkpoint(model, x, use_reentrant=reentrant))
+    assert torch.equal(gradient(saving), gradient(model))
+
+
+def test_it_wraps_a_compiled_model(model):
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
+    expected = gt.forward(model, X, generator=seeded())
+    for _ in range(2):
+        assert torch.equal(gt.forward(compiled, X, generator=seeded()), expected)
+
+
+def test_a_generator_on_another_device_is_refused():
+    model = gt.initialize(nn.Linear(8, 8), 0, device="meta")
+    with pytest.raises(ValueError, match="generator is on cpu, but the model runs on meta"):
+        gt.forward(model, X.to("meta"), generator=seeded())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_on_cuda():
+    spec = gt.Stack(nn.Linear(8, 8), nn.Dropout())
+    model = gt.initialize(spec, 0, device="cuda")
+    assert torch.equal(model[0].weight.cpu(), gt.initialize(spec, 0)[0].weight)
+    first, second = (
+        gt.forward(model, X.cuda(), generator=torch.Generator("cuda").manual_seed(1)) for _ in "ab"
+    )
+    assert torch.equal(first, second)

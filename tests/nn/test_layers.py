@@ -1,0 +1,115 @@
+import inspect
+
+import pytest
+import torch
+
+import gradtyped as gt
+from gradtyped import nn
+
+SAME = "Dropout Dropout1d ELU GELU Hardsigmoid Hardswish Identity LeakyReLU Mish PReLU ReLU ReLU6"
+SAME += " SELU SiLU Sigmoid Softplus Tanh Flatten"
+# The constructor's arguments, and the shape of an input that fits.
+CASES = {
+    **dict.fromkeys(SAME.split(), ((), (2, 4, 5))),
+    "Dropout2d": ((), (2, 4, 5, 5)),
+    "Dropout3d": ((), (2, 4, 5, 5, 5)),
+    "Softmax": ((-1,), (2, 4)),
+    "LogSoftmax": ((-1,), (2, 4)),
+    "Unflatten": ((1, (2, 2)), (2, 4)),
+    "Linear": ((4, 6), (2, 4)),
+    "LayerNorm": (((4, 5),), (2, 4, 5)),
+    "RMSNorm": ((4,), (2, 4)),
+    "GroupNorm": ((2, 4), (2, 4, 5)),
+}
+for dims in (1, 2, 3):
+    image = (2, 4, *[6] * dims)
+    CASES |= {f"{kind}{dims}d": ((4, 6, 3, 2), image) for kind in ("Conv", "ConvTranspose")}
+    CASES |= {f"{a}{b}Pool{dims}d": ((2,), image) for a in ("", "Adaptive") for b in ("Max", "Avg")}
+    CASES[f"BatchNorm{dims}d"] = ((4,), image)
+ELEMENTWISE_LOSSES = "MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss"
+
+
+def test_every_layer_has_a_case():
+    rest = "CrossEntropyLoss NLLLoss Embedding SelfAttention CrossAttention Layer"
+    assert set(nn.__all__) == {*CASES, *ELEMENTWISE_LOSSES.split(), *rest.split()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_layer_is_torchs(name):
+    arguments, shape = CASES[name]
+    ours, theirs = getattr(nn, name), getattr(torch.nn, name)
+    assert issubclass(ours, theirs)
+    assert inspect.signature(ours) == inspect.signature(theirs)
+    reference, x = theirs(*arguments), torch.randn(shape)
+    layer = gt.from_state_dict(ours(*arguments), reference.state_dict())
+    results = [gt.forward(m, x, generator=torch.Generator()) for m in (layer, reference)]
+    assert torch.equal(*results)
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if "Conv" in n or "Norm" in n or n == "Linear"])
+def test_a_wrong_width_is_refused(name):
+    arguments, shape = CASES[name]
+    model = gt.initialize(gt.Named("layer", getattr(nn, name)(*arguments)), 0)
+    with pytest.raises(gt.TensorTypeError, match=rf"{name}\.forward at layer: input: dim 1 is 8"):
+        model(torch.ones(2, 8, *shape[2:]))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("Linear", (50, 2000)),
+        ("Embedding", (200, 100)),
+        ("Conv2d", (4, 2000, 3)),
+        ("ConvTranspose1d", (4, 2000, 3)),
+        ("BatchNorm1d", (3,)),
+        ("LayerNorm", (3,)),
+        ("PReLU", (3,)),
+    ],
+)
+def test_defaults_have_torchs_distributions(name, arguments):
+    torch.manual_seed(0)
+    ours = gt.initialize(getattr(nn, name)(*arguments), 0).state_dict()
+    levels = torch.linspace(0.01, 0.99, 9)
+    for key, theirs in getattr(torch.nn, name)(*arguments).state_dict().items():
+        found, wanted = ours[key].float().quantile(levels), theirs.float().quantile(levels)
+        assert (found - wanted).abs().max() <= 0.06 * (wanted[-1] - wanted[0])
+
+
+def test_embedding():
+    layer = gt.initialize(nn.Embedding(5, 3, padding_idx=1), 0)
+    assert layer(torch.tensor([0, 1, 2])).any(dim=1).tolist() == [True, False, True]
+    with pytest.raises(gt.TensorTypeError, match="dtype"):
+        layer(torch.ones(2))
+    table = torch.randn(5, 3)
+    assert torch.equal(gt.initialize(nn.Embedding.from_pretrained(table), 0).weight, table)
+
+
+def test_what_torch_takes_is_not_refused():
+    assert gt.initialize(nn.Conv2d(3, 4, 3), 0)(torch.ones(3, 5, 5)).shape == (4, 3, 3)
+    up = gt.initialize(nn.ConvTranspose1d(1, 1, 3, stride=2), 0)
+    assert up(torch.ones(1, 1, 3), output_size=torch.Size([8])).shape == (1, 1, 8)
+    values, indices = nn.MaxPool1d(2, return_indices=True)(torch.tensor([[1.0, 2.0]]))
+    assert (values.item(), indices.item()) == (2, 1)
+    spectral = gt.initialize(nn.Linear(2, 2, dtype=torch.complex64), 0)
+    assert spectral(torch.ones(2, dtype=torch.complex64)).is_complex()
+    with torch.autocast("cpu"):
+        assert gt.initialize(nn.Linear(2, 2), 0)(torch.ones(2).bfloat16()).dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize("name", ELEMENTWISE_LOSSES.split())
+def test_a_loss_does_not_broadcast_its_target(name):
+    x, y, loss = torch.rand(3, 1), torch.rand(3, 1), getattr(nn, name)()
+    assert loss(x, y) == getattr(torch.nn, name)()(x, y)
+    with pytest.raises(gt.TensorTypeError, match="target"):
+        loss(x, y[:, 0])
+
+
+@pytest.mark.parametrize("name", ["CrossEntropyLoss", "NLLLoss"])
+def test_classification_losses(name):
+    loss, logits, labels = getattr(nn, name)(), torch.randn(2, 3, 4), torch.ones(2, 4).long()
+    assert loss(logits, labels) == getattr(torch.nn, name)()(logits, labels)
+    assert loss(logits[0, 0], labels[0, 0]).shape == ()
+    with pytest.raises(gt.TensorTypeError, match="target"):
+        loss(logits.transpose(1, 2), labels)
+    weighted = gt.initialize(getattr(nn, name)(weight=torch.ones(3)), 0)
+    torch.testing.assert_close(weighted(logits, labels), loss(logits, labels))
