@@ -6,58 +6,18 @@ wrapper asks the full check. Every name that it introduces starts with `_gt_`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
-from torch.compiler import is_dynamo_compiling
 
-from gradtyped.runtime import hints, sizes
-from gradtyped.runtime.bindings import SAME_DEVICE, Bindings
+from gradtyped.runtime import hints
+from gradtyped.runtime.bindings import SAME_DEVICE
 from gradtyped.runtime.hints import Hint
-from gradtyped.runtime.messages import show_key
 from gradtyped.types.expressions import Apply, Argument, Expression, Name, leaves
 from gradtyped.types.shapes import Axis
 
 
 class TooGeneralError(Exception):
     """The hint needs the full check on every call."""
-
-
-def fold(shape: tuple[Any, ...], at: int, spliced: Any) -> tuple[Any, ...]:
-    """Make one entry of the axes that a tuple stands for, counting from the end if `at` < 0."""
-    start = at if at >= 0 else len(shape) + at + 1 - len(spliced)
-    end = start + len(spliced)
-    found, wanted = tuple(shape[start:end]), tuple(spliced)
-    fits = sizes.same_shape(found, wanted) if is_dynamo_compiling() else found == wanted
-    if start < 0 or not fits:
-        raise ValueError
-    return (*shape[:start], spliced, *shape[end:])
-
-
-def resume(bound: list[tuple[str, object, str]]) -> list[Bindings]:
-    """Hand what the fast path bound to the full check."""
-    bindings = Bindings()
-    for name, value, source in bound:
-        if value is not None:
-            bindings.bind(name, str(value) if name == SAME_DEVICE else value, source)
-    return [bindings]
-
-
-HELPERS: dict[str, object] = {
-    "Tensor": torch.Tensor,
-    "Parameter": torch.nn.Parameter,
-    "Miss": ValueError,
-    "fold": fold,
-    "show_key": show_key,
-    "resume": resume,
-    "known": sizes.known,
-    "same_shape": sizes.same_shape,
-    "broadcast": sizes.broadcast,
-    "stored": (list, tuple),
-    # A parameter may have the name of a builtin.
-    **{each.__name__: each for each in (type, len, min, max, int, tuple, dict, isinstance)},
-    "enumerate": enumerate,
-}
 
 
 class Writer:
@@ -73,6 +33,8 @@ class Writer:
         self.sources: dict[str, str] = {}
         # Names bound under a condition: their variables hold None until then.
         self.unsure: set[str] = set()
+        # Runs seen only as `*#name` so far.
+        self.growing: set[str] = set()
         self.prologue: list[str] = []
         self.epilogue: list[str] = []
         self.serial = 0
@@ -87,7 +49,7 @@ class Writer:
     def bindings(self) -> str:
         """The code that rebuilds the bindings so far, for the full check."""
         bound = [
-            f"({name!r}, {variable}, {self.sources[name]})"
+            f"({name!r}, {variable}, {self.sources[name]}, {name in self.growing})"
             for name, variable in self.variables.items()
         ]
         return f"_gt_resume([{', '.join(bound)}])"
@@ -189,16 +151,14 @@ class Writer:
         placed = [*enumerate(axes[:split]), *((-at, axes[-at]) for at in range(1, after + 1))]
         shape = self._local(f"{value}.shape")
         read = {at: self._splice(shape, at, axis) for at, axis in placed if _is_braced(axis)}
-        if self.traced or run:
+        if self.traced:
             self._require(f"_gt_len({shape}) {'>=' if run else '=='} {len(placed)}")
-            actual = {at: f"{shape}[{at}]" for at, _ in placed}
-        else:
-            actual = {at: self._name() for at, _ in placed}
-            self._emit(f"[{', '.join(actual.values())}] = {shape}")
+        actual, middle = {at: self._name() for at, _ in placed}, self._name()
+        targets = [actual[at] for at in (*range(split), *range(-after, 0))]
+        targets[split:split] = [f"*{middle}"] * len(run)
+        self._emit(f"[{', '.join(targets)}] = {shape}")
         if run and isinstance(run[0].size, Name):
-            self._run(
-                run[0], run[0].size.name, f"_gt_tuple({shape})[{split}:{-after or ''}]", where
-            )
+            self._run(f"*{run[0].size.name}", run[0].broadcast, middle, where)
         for at, axis in sorted(placed, key=lambda pair: (pair[0] < 0, pair[0])):
             if at in read:
                 self._dim_equals(axis, actual[at], read[at], self.lines)
@@ -215,15 +175,20 @@ class Writer:
                 self._emit(f"{shape} = _gt_fold({shape}, {at}, {expected})")
         return expected
 
-    def _run(self, axis: Axis, name: str, actual: str, where: str) -> None:
-        key = f"*{name}"
-        if not axis.broadcast:
-            self._bind(key, actual, where)
-        elif key in self.variables and key not in self.unsure and not self.traced:
-            bound, actual = self.variables[key], self._local(actual)
-            self._require(f"{actual} == {bound} or _gt_broadcast({actual}, {bound}) == {bound}")
-        else:
+    def _run(self, name: str, broadcast: bool, actual: str, where: str) -> None:
+        if self.depth and not broadcast and name in self.growing:
             raise TooGeneralError
+        if not broadcast:
+            self._bind(name, actual, where)
+            self.growing.discard(name)
+        elif self.traced or name in self.unsure or (self.depth and name not in self.variables):
+            raise TooGeneralError
+        elif name in self.variables:
+            bound = self.variables[name]
+            self._require(f"{actual} == {bound} or _gt_broadcasts_to({actual}, {bound})")
+        else:
+            self._bind(name, actual, where)
+            self.growing.add(name)
 
     def _dim(self, axis: Axis, size: Expression, actual: str, where: str) -> None:
         if isinstance(size, Name):

@@ -1,7 +1,7 @@
 """Arithmetic on sizes, which may be symbolic while torch traces a model."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -59,7 +59,7 @@ def broadcast(left: Shape, right: Shape) -> Shape | None:
     return tuple(result)
 
 
-def same_shape(left: Shape, right: Shape, *, insist: bool = False) -> bool:
+def same_shape(left: Sequence[Size], right: Sequence[Size], *, insist: bool = False) -> bool:
     if len(left) != len(right):
         return False
     return all(same(left[axis], right[axis], insist=insist) for axis in range(len(left)))

@@ -4,7 +4,6 @@ Each wrapper is compiled from its own source. That keeps bindings in locals, and
 `torch.compile` one code object for each function, so none uses up another's recompiles.
 """
 
-import builtins
 import functools
 import inspect
 import linecache
@@ -13,28 +12,11 @@ from inspect import Parameter
 from types import CodeType, FunctionType
 from typing import Any
 
-import torch
-from torch.compiler import is_dynamo_compiling
-
-from gradtyped.runtime import fast_path, streams
+from gradtyped.runtime import fast_path
 from gradtyped.runtime.contract import RESULT, Contract
+from gradtyped.runtime.fast_helpers import GLOBALS
 from gradtyped.runtime.hints import ANYTHING
-from gradtyped.runtime.switch import open_blocks, switched_off
 from gradtyped.runtime.tracing import never_compiled_alone, runs_while_tracing
-
-_HELPERS = {
-    f"_gt_{name}": helper
-    for name, helper in {
-        **fast_path.HELPERS,
-        "compiling": is_dynamo_compiling,
-        "jit_tracing": torch._C._is_tracing,
-        "open_blocks": open_blocks,
-        "switched_off": switched_off,
-        "relay": streams.relay,
-        "AsyncRelay": streams.AsyncRelay,
-        "Exception": Exception,
-    }.items()
-}
 
 
 def wrap(function: Callable[..., Any], contract: Contract) -> Callable[..., Any]:
@@ -59,8 +41,7 @@ class _Builder:
             return self._prepare("traced")
 
         self.namespace: dict[str, Any] = {
-            **_HELPERS,
-            "__builtins__": builtins,
+            **GLOBALS,
             "_gt_function": function,
             "_gt_contract": contract,
             "_gt_prepare": self._prepare,

@@ -1,0 +1,138 @@
+"""What a checked call and a decoration cost, beside other checkers in the same run.
+
+dltype and bearshape are measured if they can be imported.
+"""
+
+import importlib.util
+import time
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+import jaxtyping
+import torch
+from beartype import beartype
+from torch import Tensor
+
+import gradtyped as gt
+
+Function = Callable[..., Any]
+FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
+X, W, RESULT = torch.ones(2, 3, 4), torch.ones(4, 5), torch.ones(2, 3, 5)
+SHAPES = {"fixed": ("b n d", "d e", "b n e"), "variadic": ("*b d", "d e", "*b e")}
+jaxtyped = jaxtyping.jaxtyped(typechecker=beartype)
+
+
+def annotated(hints: list[Any]) -> Function:
+    def function(x, w):
+        return RESULT
+
+    function.__annotations__ = dict(zip(("x", "w", "return"), hints, strict=False))
+    return function
+
+
+BARE = annotated([])
+
+
+def by_hand_fixed(x: Tensor, w: Tensor) -> Tensor:
+    if not (isinstance(x, Tensor) and isinstance(w, Tensor)):
+        raise TypeError
+    b, n, d = x.shape
+    rows, e = w.shape
+    if rows != d or x.dtype not in FLOATS or w.dtype not in FLOATS:
+        raise TypeError
+    result = BARE(x, w)
+    if not isinstance(result, Tensor) or result.dtype not in FLOATS or result.shape != (b, n, e):
+        raise TypeError
+    return result
+
+
+def by_hand_variadic(x: Tensor, w: Tensor) -> Tensor:
+    if not (isinstance(x, Tensor) and isinstance(w, Tensor)):
+        raise TypeError
+    *b, d = x.shape
+    rows, e = w.shape
+    if rows != d or x.dtype not in FLOATS or w.dtype not in FLOATS:
+        raise TypeError
+    result = BARE(x, w)
+    if not isinstance(result, Tensor) or result.dtype not in FLOATS or result.shape != (*b, e):
+        raise TypeError
+    return result
+
+
+def contenders(rank: str) -> dict[str, Function]:
+    hints = [jaxtyping.Float[Tensor, shape] for shape in SHAPES[rank]]
+    found = {
+        "by hand": by_hand_fixed if rank == "fixed" else by_hand_variadic,
+        "gradtyped": gt.checked(annotated(hints)),
+        "jaxtyping + beartype": jaxtyped(annotated(hints)),
+    }
+    if importlib.util.find_spec("dltype"):
+        import dltype
+
+        hints = [Annotated[Tensor, dltype.FloatTensor[shape]] for shape in SHAPES[rank]]
+        found["dltype"] = dltype.dltyped()(annotated(hints))
+    if importlib.util.find_spec("bearshape"):
+        from bearshape import Dimension
+        from bearshape.torch import F32
+
+        b, n, d, e = map(Dimension, "bnde")
+        lead = (b, n) if rank == "fixed" else (~b,)
+        found["bearshape"] = beartype(annotated([F32[*lead, d], F32[d, e], F32[*lead, e]]))
+    return found
+
+
+def refuses(function: Function) -> bool:
+    try:
+        function(X, torch.ones(3, 5))
+    except Exception:
+        return True
+    return False
+
+
+def best_seconds(
+    tasks: dict[str, Callable[[], object]], calls: int, rounds: int
+) -> dict[str, float]:
+    best = dict.fromkeys(tasks, float("inf"))
+    for _ in range(rounds):
+        for name, task in tasks.items():
+            seconds = timeit.timeit(task, number=calls, timer=time.process_time) / calls
+            best[name] = min(best[name], seconds)
+    return best
+
+
+def report_calls(rank: str) -> None:
+    functions = contenders(rank)
+    assert all(map(refuses, functions.values()))
+    tasks = {name: partial(each, X, W) for name, each in {"bare": BARE, **functions}.items()}
+    seconds = best_seconds(tasks, calls=500, rounds=60)
+    overhead = {name: seconds[name] - seconds["bare"] for name in functions}
+    print(f"{rank} rank: overhead per call, and its ratio to gradtyped's")
+    for name, cost in overhead.items():
+        print(f"  {name:22}{cost * 1e6:7.2f} µs {cost / overhead['gradtyped']:7.2f}x")
+
+
+def report_decoration(count: int = 1000) -> None:
+    """Each function has its own name and dims, so that no checker gains from a cache."""
+    best: dict[str, float] = {}
+    for attempt in range(3):
+        for name, decorate in {"gradtyped": gt.checked, "jaxtyping + beartype": jaxtyped}.items():
+            functions = []
+            for index in range(attempt * count, (attempt + 1) * count):
+                shapes = (f"b n d{index}", f"d{index} e", "b n e")
+                functions.append(annotated([jaxtyping.Float[Tensor, shape] for shape in shapes]))
+                functions[-1].__qualname__ = f"function{index}"
+            start = time.process_time()
+            for function in functions:
+                decorate(function)
+            best[name] = min(best.get(name, float("inf")), time.process_time() - start)
+    print(f"decorating {count} functions")
+    for name, seconds in best.items():
+        print(f"  {name:22}{seconds:7.2f} s  {seconds / best['gradtyped']:7.2f}x")
+
+
+if __name__ == "__main__":
+    for rank in SHAPES:
+        report_calls(rank)
+    report_decoration()

@@ -1,0 +1,41 @@
+"""What checks add to a distilgpt2 forward pass on one token. Downloads the checkpoint."""
+
+import statistics
+import time
+from typing import Any
+
+import gradtyped.pretrained
+import torch
+
+
+def checked_methods(model: torch.nn.Module) -> list[tuple[type, str, Any]]:
+    classes = {cls for module in model.modules() for cls in type(module).__mro__}
+    return [
+        (cls, name, member)
+        for cls in classes
+        for name, member in vars(cls).items()
+        if getattr(member, "__gradtyped_checked__", False)
+    ]
+
+
+def measure(model: torch.nn.Module, rounds: int = 500) -> None:
+    """Both sides run the same weights in turn, with and without the wrappers."""
+    methods, tokens = checked_methods(model), torch.tensor([[464]])
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    with torch.inference_mode():
+        for turn in range(rounds):
+            for checks in (True, False) if turn % 2 else (False, True):
+                for cls, name, wrapper in methods:
+                    setattr(cls, name, wrapper if checks else wrapper.__wrapped__)
+                model(tokens)
+                start = time.process_time()
+                model(tokens)
+                seconds[checks].append(time.process_time() - start)
+    ratios = [on / off for on, off in zip(seconds[True], seconds[False], strict=True)]
+    print(f"{len(methods)} checked methods")
+    print(f"unchecked: {statistics.median(seconds[False]) * 1e3:.2f} ms")
+    print(f"checks add {statistics.median(ratios) - 1:.2%} (median of {rounds} pairs)")
+
+
+if __name__ == "__main__":
+    measure(gradtyped.pretrained.load("distilbert/distilgpt2"))

@@ -1,0 +1,65 @@
+"""The global names of generated code. Each starts with `_gt_`, so no parameter hides one."""
+
+import builtins
+from typing import Any
+
+import torch
+from torch.compiler import is_dynamo_compiling
+
+from gradtyped.runtime import sizes, streams, switch
+from gradtyped.runtime.bindings import SAME_DEVICE, Bindings
+from gradtyped.runtime.messages import show_key
+
+
+def fold(shape: tuple[Any, ...], at: int, spliced: Any) -> tuple[Any, ...]:
+    """Make one entry of the axes that a tuple stands for, counting from the end if `at` < 0."""
+    start = at if at >= 0 else len(shape) + at + 1 - len(spliced)
+    end, shape = start + len(spliced), tuple(shape)
+    found, wanted = shape[start:end], tuple(spliced)
+    fits = sizes.same_shape(found, wanted) if is_dynamo_compiling() else found == wanted
+    if start < 0 or not fits:
+        raise ValueError
+    return (*shape[:start], spliced, *shape[end:])
+
+
+def broadcasts_to(shape: list[int], target: list[int]) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def resume(bound: list[tuple[str, Any, str, bool]]) -> list[Bindings]:
+    """Hand what the fast path bound to the full check."""
+    bindings = Bindings()
+    for name, value, source, growing in bound:
+        if value is None:
+            continue
+        if name.startswith("*"):
+            value, bindings.growing[name] = tuple(value), growing
+        bindings.bind(name, str(value) if name == SAME_DEVICE else value, source)
+    return [bindings]
+
+
+_HELPERS = {
+    **{each.__name__: each for each in (type, len, min, max, int, tuple, isinstance, enumerate)},
+    "Exception": Exception,
+    "Miss": ValueError,
+    "stored": (list, tuple),
+    "Tensor": torch.Tensor,
+    "Parameter": torch.nn.Parameter,
+    "compiling": is_dynamo_compiling,
+    "jit_tracing": torch._C._is_tracing,
+    "open_blocks": switch.open_blocks,
+    "switched_off": switch.switched_off,
+    "relay": streams.relay,
+    "AsyncRelay": streams.AsyncRelay,
+    "known": sizes.known,
+    "same_shape": sizes.same_shape,
+    "show_key": show_key,
+    "fold": fold,
+    "broadcasts_to": broadcasts_to,
+    "resume": resume,
+}
+GLOBALS: dict[str, object] = {
+    "__builtins__": builtins,
+    **{f"_gt_{name}": helper for name, helper in _HELPERS.items()},
+}
