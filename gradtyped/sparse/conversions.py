@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from gradtyped.sparse.eager import eager
 from gradtyped.sparse.grid import Grid
 from gradtyped.sparse.points import from_points
-from gradtyped.sparse.sites import Sites, check_extent, encode
+from gradtyped.sparse.sites import Sites, check_extent, encode, rank_keys
 from gradtyped.sparse.trail import Trail
 
 
+@eager
 def from_dense(x: Tensor) -> Grid:
     """The sites of `x`, `[batch, channels, *spatial]`, where any channel is not zero.
 
@@ -84,6 +86,6 @@ def from_coo(x: Tensor) -> Grid:
         samples, *axes = x.indices()
         return Grid(x.values(), Sites(encode(samples, axes, size), None, size, len(x)), Trail())
     samples, channels, *axes = x.indices()
-    keys, rows = torch.unique(encode(samples, axes, size), return_inverse=True)
+    keys, rows = rank_keys(encode(samples, axes, size))
     features = x.values().new_zeros(len(keys), x.shape[1]).index_put((rows, channels), x.values())
     return Grid(features, Sites(keys, None, size, len(x)), Trail())

@@ -5,6 +5,7 @@ import math
 import gradtyped as gt
 from gradtyped import Float
 from gradtyped.sparse import spatial
+from gradtyped.sparse.eager import eager
 from gradtyped.sparse.grid import Grid
 from gradtyped.sparse.kernels import convolve
 from gradtyped.sparse.neighbours import (
@@ -51,6 +52,7 @@ class _Convolution(gt.Model):
     def route(self, x: Grid) -> Route:
         raise NotImplementedError
 
+    @eager
     def forward(
         self, x: Float[Grid, "batch {self.in_channels} *spatial"]
     ) -> Float[Grid, "batch {self.out_channels} ..."]:

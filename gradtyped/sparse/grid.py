@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
+from gradtyped.sparse.eager import eager
 from gradtyped.sparse.kernels import take_rows
 from gradtyped.sparse.sites import Sites, check_extent, decode, where
 from gradtyped.sparse.trail import Points, Trail
@@ -103,6 +104,7 @@ class Grid:
             )
         return Grid(features, self.sites, self.trail)
 
+    @eager
     def keep(self, flags: Tensor) -> Grid:
         """Only the rows whose flag is true, in the same order and the same number of samples."""
         if flags.dtype != torch.bool or flags.shape != (len(self.sites),):
@@ -247,6 +249,7 @@ def check_alike(verb: str, grids: Sequence[Grid], free_dims: Sequence[int] = ())
             raise ValueError(f"cannot {verb} grids on {first.device} and {grid.device}")
 
 
+@eager
 def _union(grids: Sequence[Grid]) -> tuple[Sites, Trail]:
     """The first grid's sites in their order, followed by those that only later grids have."""
     sites, trail = grids[0].sites, grids[0].trail

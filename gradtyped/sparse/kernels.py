@@ -99,7 +99,9 @@ def _sweep(
     if not blocks:
         return features.new_zeros(shape)
 
-    features = table.source.by_rank(features)
+    # Sorting the rows pays only if each is then read several times.
+    presorted = sum(len(block.bags) for block in blocks) >= 2 * len(features)
+    features = table.source.by_rank(features) if presorted else features.contiguous()
     taps = weight.contiguous().squeeze(1).unbind()
     longest = max(piece.slots.stop - piece.slots.start for b in blocks for piece in b.pieces)
     gathered = features.new_empty(longest, features.shape[1])
@@ -115,6 +117,7 @@ def _sweep(
     for block in blocks:
         for tap, sources, targets, slots in block.pieces:
             count = slots.stop - slots.start
+            sources = sources if presorted else table.source.rows(sources)
             rows = torch.index_select(features, 0, sources, out=gathered[:count])
             _multiply(rows, taps[tap], products[slots])
             if outer is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence, Sized
 from typing import Literal, NoReturn, TypeAlias, get_args
 
@@ -10,14 +11,16 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
+from gradtyped.sparse.eager import eager
 from gradtyped.sparse.grid import Grid
 from gradtyped.sparse.kernels import mean_rows, sum_rows
-from gradtyped.sparse.sites import MAX_CELLS, Sites, check_extent, encode, where
+from gradtyped.sparse.sites import MAX_CELLS, Sites, ascends, check_extent, encode, where
 from gradtyped.sparse.trail import Points, Trail
 
 Duplicates: TypeAlias = Literal["sum", "mean", "first", "last", "error"]
 
 
+@eager
 def from_points(
     coordinates: Tensor | npt.ArrayLike,
     features: Tensor,
@@ -66,32 +69,42 @@ def from_points(
     check_extent(size, batch_size)
     keys = encode(samples, cells.unbind(1)[: len(size)], size)
 
-    # Equal keys stay in point order, so the first and last of each stretch are the winners.
-    ranked, by_key = keys.sort(stable=True)
-    distinct, counts = torch.unique_consecutive(ranked, return_counts=True)
-    ends = counts.cumsum(0)
-    firsts = by_key[ends - counts]
-    is_first = torch.zeros_like(keys).index_fill_(0, firsts, 1)
-    order = is_first.cumsum(0)[firsts] - 1
-    in_order = bool((order[1:] > order[:-1]).all())
-    sites = Sites(distinct, None if in_order else order, size, batch_size)
-
-    if len(distinct) < len(keys):
+    sites = Sites.from_row_keys(keys, size, batch_size)
+    if not ascends(sites.keys):
         if duplicates == "error":
-            repeat = int(where(is_first == 0)[0])
-            earlier = _name_row(given, int(where(keys == keys[repeat])[0]))
-            _refuse(given, repeat, f"repeats row {earlier}, and duplicates is 'error'")
-        if duplicates in ("first", "last"):
-            winners = firsts if duplicates == "first" else by_key[ends - 1]
-            winners = winners.scatter(0, order, winners)
-            rows, keys, real = rows[winners], keys[winners], real[winners]
-        else:
-            targets = keys.scatter(0, by_key, order.repeat_interleave(counts))
-            rows = (sum_rows if duplicates == "sum" else mean_rows)(rows, targets, len(sites))
+            _refuse_repeat(given, sites)
+        sites, rows, winners = _merge_duplicates(sites, rows, duplicates)
+        if winners is not None:
+            keys, real = keys[winners], real[winners]
+    if len(keys) < given.shape[:-1].numel():
+        keys = keys.new_full((given.shape[:-1].numel(),), -1).scatter_(0, real, keys)
+    return Grid(rows, sites, Trail(Points(keys.view(given.shape[:-1]), size)))
 
-    point_keys = keys.new_full(given.shape[:-1], -1)
-    point_keys.view(-1)[real] = keys
-    return Grid(rows, sites, Trail(Points(point_keys, size)))
+
+def _merge_duplicates(
+    points: Sites, rows: Tensor, duplicates: Duplicates
+) -> tuple[Sites, Tensor, Tensor | None]:
+    """The distinct sites, their features, and the point that won each, where one does."""
+    assert points.order is not None
+    distinct, counts = torch.unique_consecutive(points.keys, return_counts=True)
+    ends = counts.cumsum(0)
+    firsts = points.order[ends - counts]
+    order = torch.zeros_like(points.keys).index_fill_(0, firsts, 1).cumsum(0)[firsts] - 1
+    sites = Sites(distinct, None if ascends(order) else order, points.size, points.batch_size)
+    if duplicates in ("first", "last"):
+        winners = firsts if duplicates == "first" else points.order[ends - 1]
+        winners = winners.scatter(0, order, winners)
+        return sites, rows[winners], winners
+    targets = points.keys.scatter(0, points.order, order.repeat_interleave(counts))
+    return sites, (sum_rows if duplicates == "sum" else mean_rows)(rows, targets, len(sites)), None
+
+
+def _refuse_repeat(coordinates: Tensor, points: Sites) -> NoReturn:
+    assert points.order is not None
+    rank = int(where(points.keys[1:] == points.keys[:-1])[0])
+    earlier, later = points.order[rank : rank + 2].tolist()
+    problem = f"repeats row {_name_row(coordinates, earlier)}, and duplicates is 'error'"
+    _refuse(coordinates, later, problem)
 
 
 def _as_tensor(coordinates: Tensor | npt.ArrayLike, dims: int) -> Tensor:
@@ -144,10 +157,10 @@ def _check_cells(points: Tensor, size: tuple[int, ...], given: Tensor, real: Ten
             _refuse(given, int(real[fractional[0]]), problem)
         points = points.to(torch.promote_types(points.dtype, torch.float32)).clamp(-1, MAX_CELLS)
     cells = points.long()
-    limits = cells.new_tensor((*size, MAX_CELLS)[: cells.shape[1]])
-    outside = ((cells < 0) | (cells >= limits)).nonzero()
-    if len(outside):
-        row, axis = outside[0].tolist()
+    limits = (*size, MAX_CELLS)[: cells.shape[1]]
+    highest = (int(column.max()) for column in cells.unbind(1))
+    if len(cells) and (cells.min() < 0 or any(map(operator.ge, highest, limits))):
+        row, axis = ((cells < 0) | (cells >= cells.new_tensor(limits))).nonzero()[0].tolist()
         problem = "has a batch index, its last entry, that is out of range"
         if axis < len(size):
             problem = (

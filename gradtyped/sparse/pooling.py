@@ -8,6 +8,7 @@ from torch import Tensor
 import gradtyped as gt
 from gradtyped import Float
 from gradtyped.sparse import spatial
+from gradtyped.sparse.eager import eager
 from gradtyped.sparse.grid import Grid
 from gradtyped.sparse.kernels import max_rows, mean_rows, sum_rows
 from gradtyped.sparse.spatial import PerAxis, Route
@@ -37,6 +38,7 @@ class _WindowPool(gt.Model):
     def reduce(self, rows: Tensor, targets: Tensor, count: int) -> Tensor:
         raise NotImplementedError
 
+    @eager
     def forward(self, x: Float[Grid, "batch channels *spatial"]) -> Float[Grid, "batch _ ..."]:
         spatial.expect_dims(self, self.dims, x)
         if self.drop_channels and self.drop_channels >= x.channels:

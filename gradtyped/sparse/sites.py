@@ -64,6 +64,23 @@ def where(flags: Tensor) -> Tensor:
     return flags.nonzero().squeeze(1)
 
 
+def ascends(values: Tensor) -> bool:
+    return bool((values[1:] > values[:-1]).all())
+
+
+def narrowed(values: Tensor) -> Tensor:
+    """Non-negative `values` in the narrowest dtype that holds them: a sort takes a pass a byte."""
+    largest = int(values.max()) if values.numel() else 0
+    dtypes = torch.int8, torch.int16, torch.int32, torch.int64
+    return values.to(next(dtype for dtype in dtypes if largest <= torch.iinfo(dtype).max))
+
+
+def rank_keys(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct keys in order, and the rank of each key among them."""
+    distinct, ranks = torch.unique(narrowed(keys), return_inverse=True)
+    return distinct.long(), ranks
+
+
 class Sites:
     """An immutable set of sites, and everything worked out from it so far.
 
@@ -84,11 +101,11 @@ class Sites:
 
     @classmethod
     def from_row_keys(cls, keys: Tensor, size: Sequence[int], batch_size: int) -> Sites:
-        """The sites whose rows have these distinct keys."""
-        if bool((keys[1:] > keys[:-1]).all()):
+        """The sites whose rows have these keys. Equal keys stay in row order."""
+        if ascends(keys):
             return cls(keys, None, size, batch_size)
-        ranked, order = keys.sort()
-        return cls(ranked, order, size, batch_size)
+        ranked, order = narrowed(keys).sort(stable=True)
+        return cls(ranked.long(), order, size, batch_size)
 
     def __len__(self) -> int:
         return len(self.keys)

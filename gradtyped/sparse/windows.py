@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gradtyped.sparse.sites import Sites, check_extent, decode, encode
+from gradtyped.sparse.sites import Sites, check_extent, decode, encode, narrowed, rank_keys
 from gradtyped.sparse.table import Run, Table
 
 
@@ -108,9 +108,9 @@ class Downsampling:
                 run_ids.add_(repeats[window], alpha=repeat_weight)
                 repeat_weight *= int(repeats.max()) + 1
 
-        coarse_keys, targets = torch.unique(keys, return_inverse=True)
+        coarse_keys, targets = rank_keys(keys)
         coarse = Sites(coarse_keys, None, size, fine.batch_size)
-        run_ids, by_run = run_ids.int().sort(stable=True)
+        run_ids, by_run = narrowed(run_ids).sort(stable=True)
         ids, counts = map(Tensor.tolist, torch.unique_consecutive(run_ids, return_counts=True))
         parts = (side.index_select(0, by_run).split(counts) for side in (sources, targets))
         runs = [Run(run_id % taps, *sides) for run_id, *sides in zip(ids, *parts, strict=True)]
@@ -143,7 +143,7 @@ def dilate(coarse: Sites, windows: Windows) -> tuple[Sites, Table]:
         corners = encode(samples, starts, size)
         taps = corners.new_tensor(list(itertools.product(*map(range, windows.kernel_size))))
         steps = encode(corners.new_zeros(len(taps)), taps.unbind(1), size)
-        keys, targets = torch.unique(steps[:, None] + corners, return_inverse=True)
+        keys, targets = rank_keys(steps[:, None] + corners)
         fine = Sites(keys, None, size, coarse.batch_size)
         sources = torch.arange(len(coarse), device=keys.device)
         runs = [Run(tap, sources, reached) for tap, reached in enumerate(targets)]

@@ -263,3 +263,23 @@ def test_checkpointing_replays_random_strides():
             torch.manual_seed(0)
             grads.append(torch.autograd.grad(run(cloud()).square().sum(), model.parameters()))
     torch.testing.assert_close(*grads)
+
+
+def test_every_tensor_is_made_on_the_device_of_the_grid():
+    model = gt.initialize(network(), 0)
+    grow, cells = build(sparse.FullConv(2, 2, 2, 3, 2), sparse.ActivePool()), cloud().coordinates
+    features = torch.ones(len(cells), 2)
+    with torch.device("meta"):
+        grid = sparse.from_points(cells, features, (12, 12))
+        total = model(grid).sum() + grow(grid).sum()
+        total.backward()
+    assert total.isfinite()
+
+
+def test_a_compiled_model_runs_the_site_dependent_layers_eagerly():
+    graphs = []
+    model = build(sparse.SubmanifoldConv(2, 2, 2, 3), sparse.ReLU(), sparse.MaxPool(2, 2))
+    compiled = torch.compile(model, backend=lambda graph, _: graphs.append(graph) or graph)
+    for seed in range(3):
+        assert torch.equal(compiled(cloud(seed=seed)).features, model(cloud(seed=seed)).features)
+    assert graphs and not any("searchsorted" in graph.code for graph in graphs)
