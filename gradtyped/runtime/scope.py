@@ -8,8 +8,11 @@ import re
 import sys
 import typing
 from collections.abc import Iterable, Iterator
-from types import FrameType, SimpleNamespace
+from contextlib import suppress
+from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
+
+_WORD = re.compile(r"[^\W\d]\w*")
 
 
 class StaticOnlyError(Exception):
@@ -36,7 +39,7 @@ class Scope:
         """Remember what the annotations need of the enclosing functions, while those still run."""
         if "<locals>" not in self.qualname:
             return
-        words = set(re.findall(r"[^\W\d]\w*", " ".join(map(str, annotations))))
+        words = set(_WORD.findall(" ".join(map(str, annotations))))
         frame = inspect.currentframe()
         while frame is not None:
             code = frame.f_code
@@ -66,9 +69,24 @@ class Scope:
             except NameError as error:
                 if error.name is None or error.name in names:
                     raise
-                names[error.name] = self._find(error.name)
+                names[error.name] = self._find_here_or_at_alias(error.name, names.values())
             else:
                 return hints["it"]
+
+    def _find_here_or_at_alias(self, name: str, in_use: Iterable[object]) -> object:
+        """An imported alias such as `Optional["Config"]` means the `Config` of its own module."""
+        try:
+            return self._find(name)
+        except NameError:
+            nearby = [*in_use, *self.module.values()]
+            modules = [vars(each) for each in nearby if type(each) is ModuleType]
+            nearby += [value for names in modules for value in names.values()]
+            aliases = {id(each) for each in nearby if _is_alias_quoting(each, name)}
+            for module in list(sys.modules.values()) if aliases else ():
+                if type(module) is ModuleType and aliases & set(map(id, vars(module).values())):
+                    with suppress(NameError):
+                        return Scope(vars(module))._find(name)
+            raise
 
     def _find(self, name: str) -> object:
         for names in self._namespaces():
@@ -121,6 +139,11 @@ def is_postponed(annotation: object) -> bool:
     if isinstance(annotation, list):
         arguments = tuple(annotation)
     return origin is not typing.Literal and any(map(is_postponed, arguments))
+
+
+def _is_alias_quoting(value: object, name: str) -> bool:
+    is_alias = type(value).__module__ in ("typing", "types") and is_postponed(value)
+    return is_alias and name in _WORD.findall(repr(value))
 
 
 def _types_in(owner: type) -> dict[str, object]:

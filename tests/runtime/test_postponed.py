@@ -141,3 +141,14 @@ def test_names_under_type_checking(write):
         with pytest.raises(TensorTypeError):
             layers.show(*bad, "a")
     assert "Config" not in vars(layers)
+
+
+@pytest.mark.parametrize("annotation", ["Maybe", "'Maybe'", "Maybe | int", "'aliases.Maybe'"])
+def test_an_imported_alias_resolves_in_its_own_module(write, annotation):
+    write("aliases.py", "import typing\nMaybe = typing.Optional['Thing']\nclass Thing: ...")
+    imports = "import aliases, gradtyped\nfrom aliases import Maybe"
+    write("user.py", f"{imports}\n@gradtyped.checked\ndef function(x: {annotation}): ...")
+    user = importlib.import_module("user")
+    user.function(user.aliases.Thing())
+    with pytest.raises(TensorTypeError, match="expected: Thing"):
+        user.function("thing")
