@@ -96,7 +96,8 @@ def forward(batch: int, d: int) -> None:
     x = torch.randn(batch, d)
     first, second = best_of(2000 if d < 256 else 200, lambda: ours(x), lambda: theirs(x))
     print(
-        f"forward, batch {batch}, width {d}: {first / second:.3f} of torch.nn's {second * 1e6:.0f} us"
+        f"forward, batch {batch}, width {d}: "
+        f"{first / second:.3f} of torch.nn's {second * 1e6:.0f} us"
     )
 
 

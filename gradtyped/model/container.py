@@ -1,6 +1,8 @@
 """What the combinators share: layers under their positions or names."""
 
+import operator
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from torch.nn import Module
 
@@ -36,5 +38,5 @@ class Container(Model):
     def __iter__(self) -> Iterator[Module]:
         return iter(self._layers())
 
-    def __getitem__(self, index: int) -> Module:
-        return list(self._layers())[index]
+    def __getitem__(self, index: int) -> Any:
+        return list(self._layers())[operator.index(index)]

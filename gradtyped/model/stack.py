@@ -4,7 +4,7 @@ from typing import Any, Generic, overload
 
 from gradtyped.model import routing
 from gradtyped.model.container import Container
-from gradtyped.model.named import Out_co, Part, Returning
+from gradtyped.model.named import Named, Out_co, Part, Returning
 
 
 class Stack(Container, Generic[Out_co]):
@@ -29,3 +29,10 @@ class Stack(Container, Generic[Out_co]):
     def forward(self, *inputs: Any, **side: Any) -> Out_co:
         result: Out_co = routing.run_in_order(self, self._layers(), inputs, side)
         return result
+
+    def __getitem__(self, index: int | slice) -> Any:
+        """One layer, or a `Stack` of these layers under the same keys."""
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        names = map(".".join, self._paths) if self._paths else self._modules
+        return Stack(*list(map(Named, names, self))[index])

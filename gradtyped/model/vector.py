@@ -10,7 +10,7 @@ from gradtyped.model import routing
 from gradtyped.model.base import HasForward, Model, as_module
 from gradtyped.model.errors import SpecError
 from gradtyped.model.named import Part
-from gradtyped.model.spec.copies import refuse_identical, separate_copies
+from gradtyped.model.spec.repeats import refuse_identical, separate_copies
 from gradtyped.model.stack import Stack
 
 M_co = TypeVar("M_co", bound=Module, covariant=True)

@@ -1,5 +1,7 @@
 """Convolutions and transposed convolutions, channels first."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -32,24 +34,24 @@ class ConvTranspose1d(Layer, torch.nn.ConvTranspose1d):
     def forward(
         self,
         input: Inexact[Tensor, "*batch {self.in_channels} _"],
-        output_size: list[int] | tuple[int, ...] | None = None,
+        output_size: Any = None,
     ) -> Inexact[Tensor, "*batch {self.out_channels} _"]:
-        return super().forward(input, output_size)  # type: ignore[arg-type]
+        return super().forward(input, output_size)
 
 
 class ConvTranspose2d(Layer, torch.nn.ConvTranspose2d):
     def forward(
         self,
         input: Inexact[Tensor, "*batch {self.in_channels} _ _"],
-        output_size: list[int] | tuple[int, ...] | None = None,
+        output_size: Any = None,
     ) -> Inexact[Tensor, "*batch {self.out_channels} _ _"]:
-        return super().forward(input, output_size)  # type: ignore[arg-type]
+        return super().forward(input, output_size)
 
 
 class ConvTranspose3d(Layer, torch.nn.ConvTranspose3d):
     def forward(
         self,
         input: Inexact[Tensor, "*batch {self.in_channels} _ _ _"],
-        output_size: list[int] | tuple[int, ...] | None = None,
+        output_size: Any = None,
     ) -> Inexact[Tensor, "*batch {self.out_channels} _ _ _"]:
-        return super().forward(input, output_size)  # type: ignore[arg-type]
+        return super().forward(input, output_size)

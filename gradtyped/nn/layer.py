@@ -23,12 +23,18 @@ class Layer(Model):
     """
 
     _has_default_forward = False
+    # Every draw is deferred, so a tensor with values was handed in or computed.
+    _drew_nothing = True
 
     @classmethod
     def _check_forward(cls, forward: Callable[..., Any]) -> Callable[..., Any]:
+        if not switch.ENABLED:
+            # The built-in layers add only annotations, so torch's own method will do.
+            is_built_in = cls.__module__.startswith("gradtyped.nn.")
+            return super(cls, cls).forward if is_built_in else forward
         checked = super()._check_forward(forward)
         has_weights = hasattr(cls, "reset_parameters")
-        return explaining_mismatch(checked) if switch.ENABLED and has_weights else checked
+        return explaining_mismatch(checked) if has_weights else checked
 
     @classmethod
     def _wrap_constructor(cls) -> None:

@@ -131,6 +131,12 @@ def test_vector_indexing():
         vector[3]
 
 
+def test_a_slice_of_a_stack_keeps_its_keys(mlp):
+    model = gt.initialize(mlp, 0)
+    assert list(model[1:].state_dict()) == ["head.weight", "head.bias"]
+    assert model[:-1](torch.ones(4)).shape == (8,)
+
+
 def test_deep_nesting():
     spec = nn.Linear(2, 2)
     for _ in range(120):

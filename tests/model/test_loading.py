@@ -207,6 +207,39 @@ def test_foreign_and_meta_modules_load():
         assert torch.equal(loaded(x)[0], trained(x)[0])
 
 
+class WithClosure(gt.Model):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(2, 2)
+        self.run = gt.Function(lambda x: self.linear(x))
+
+    def forward(self, x):
+        return self.run(x)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "build",
+    [
+        WithClosure,
+        lambda: torch.jit.script(torch.nn.Linear(2, 2)),
+        lambda: torch.nn.utils.weight_norm(torch.nn.Linear(2, 2)),
+        lambda: torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(torch.nn.Linear(2, 2))),
+    ],
+)
+def test_modules_that_are_hard_to_copy_use_the_loaded_weights(build):
+    trained, x = gt.Stack(build()), torch.ones(1, 2)
+    assert torch.equal(gt.from_state_dict(gt.Stack(build()), trained.state_dict())(x), trained(x))
+
+
+GLOBAL_LAYER = torch.nn.Linear(2, 2)
+
+
+def test_a_function_cannot_reach_the_spec_through_a_global():
+    with pytest.raises(gt.SpecError, match="reads the global 'GLOBAL_LAYER'"):
+        gt.initialize((GLOBAL_LAYER, gt.Function(lambda x: x @ GLOBAL_LAYER.weight)), 0)
+
+
 def test_extra_state(tmp_path):
     class Counting(gt.Model):
         count = 0

@@ -1,4 +1,7 @@
 import inspect
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -73,6 +76,18 @@ def test_defaults_have_torchs_distributions(name, arguments):
     for key, theirs in getattr(torch.nn, name)(*arguments).state_dict().items():
         found, wanted = ours[key].float().quantile(levels), theirs.float().quantile(levels)
         assert (found - wanted).abs().max() <= 0.06 * (wanted[-1] - wanted[0])
+
+
+def test_with_checks_off_a_layer_runs_torchs_own_forward():
+    program = """
+import sys, torch, gradtyped as gt
+assert gt.nn.Conv2d.forward is torch.nn.Conv2d.forward
+model = gt.initialize((gt.nn.Linear(2, 4), gt.nn.SelfAttention(4, 2)), 0)
+assert model(torch.ones(3, 2)).shape == (3, 4)
+assert "torch._dynamo" not in sys.modules
+"""
+    env = os.environ | {"GRADTYPED_CHECKS": "0"}
+    assert subprocess.run([sys.executable, "-c", program], env=env).returncode == 0
 
 
 def test_embedding():

@@ -97,7 +97,9 @@ class Loader:
         model = build(self._spec, values, self._placement)
         if extra:
             # State that a module keeps in its own way goes through its own hooks.
-            model.load_state_dict({key: entry.read() for key, entry in extra.items()}, strict=False)
+            state = model.state_dict()
+            state.update((key, entry.read()) for key, entry in extra.items())
+            model.load_state_dict(state)
         if summary is not None:
             warnings.warn(summary, stacklevel=_caller_level())
         return model

@@ -15,9 +15,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from gradtyped.model.errors import SpecError
 from gradtyped.model.spec import guards, sharding
-from gradtyped.model.spec.copies import refuse_broken_ties
+from gradtyped.model.spec.copying import copy_tree
+from gradtyped.model.spec.repeats import refuse_broken_ties
 from gradtyped.model.spec.tensor import BUILD, SpecTensor, attributes, local_part
-from gradtyped.model.spec.walk import copy_tree, named_tensors, own_tensors
+from gradtyped.model.spec.walk import named_tensors, own_tensors
 
 M = TypeVar("M", bound=Module)
 

@@ -1,15 +1,11 @@
-"""The tensors of a module tree, and copies of the tree."""
+"""The tensors of a module tree, and their keys."""
 
-import copy
 from collections.abc import Iterator
-from typing import Any, TypeVar
 
 from torch import Tensor
 from torch.nn import Module
 
 from gradtyped.model.errors import SpecError
-
-M = TypeVar("M", bound=Module)
 
 
 def join(prefix: str, name: str) -> str:
@@ -30,13 +26,6 @@ def named_tensors(root: Module) -> Iterator[tuple[str, Tensor]]:
             if seen.setdefault(key, tensor) is not tensor:
                 raise SpecError(f"two tensors have the key {key!r}: rename one of them")
             yield key, tensor
-
-
-def copy_tree(root: M, memo: dict[Any, Any]) -> M:
-    """`copy.deepcopy`, leaves first so that a deep nesting does not exhaust the stack."""
-    for module in reversed(list(root.modules())):
-        copy.deepcopy(module, memo)
-    return copy.deepcopy(root, memo)
 
 
 def unwrapped(key: str) -> str:

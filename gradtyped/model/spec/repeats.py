@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import Module
 
 from gradtyped.model.errors import SpecError
+from gradtyped.model.spec.copying import copy_tree
 from gradtyped.model.spec.tensor import REDRAW, SpecTensor
-from gradtyped.model.spec.walk import copy_tree, join, named_tensors, own_tensors
+from gradtyped.model.spec.walk import join, named_tensors, own_tensors
 
 # For each Vector, its template and the parameters that were copied from it.
 _templates: "weakref.WeakKeyDictionary[Module, tuple[weakref.ref[Module], list[Any]]]"

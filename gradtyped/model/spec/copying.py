@@ -1,0 +1,83 @@
+"""Copies of a module tree in which nothing points back at the original."""
+
+import copy
+import dis
+from contextlib import suppress
+from functools import lru_cache
+from types import CellType, CodeType, FunctionType
+from typing import Any, TypeVar
+
+from torch import Tensor
+from torch.nn import Module
+
+from gradtyped.model.errors import SpecError
+from gradtyped.model.spec.tensor import SpecTensor
+from gradtyped.model.spec.walk import own_tensors
+
+M = TypeVar("M", bound=Module)
+
+
+def copy_tree(root: M, memo: dict[Any, Any]) -> M:
+    """`copy.deepcopy`, mended where it would fail or keep something of the original."""
+    modules = list(root.modules())
+    # Leaves first, so that a deep nesting does not exhaust the stack.
+    for module in reversed(modules):
+        for value in vars(module).values():
+            # torch refuses to copy a result that is kept as an attribute, as weight_norm's is.
+            if type(value) is Tensor and not value.is_leaf:
+                memo[id(value)] = value.detach().clone()
+        copy.deepcopy(module, memo)
+    result = copy.deepcopy(root, memo)
+    for module, twin in zip(modules, result.modules(), strict=True):
+        # A module that copies itself, as a scripted one does, may ignore the memo.
+        for name, tensor in own_tensors(module):
+            own = twin._parameters if name in twin._parameters else twin._buffers
+            if id(tensor) in memo and own[name] is not memo[id(tensor)]:
+                setattr(twin, name, memo[id(tensor)])
+        tables: list[dict[Any, Any]] = [vars(twin), twin._forward_pre_hooks, twin._forward_hooks]
+        for table in tables:
+            functions = [(key, one) for key, one in table.items() if type(one) is FunctionType]
+            table.update((key, _rebound(function, memo)) for key, function in functions)
+    return result
+
+
+def _rebound(function: FunctionType, memo: dict[Any, Any]) -> FunctionType:
+    """The function, closing over the copies of the modules and tensors that it closes over."""
+
+    def was_copied(value: object) -> bool:
+        return isinstance(value, Module | Tensor) and id(value) in memo
+
+    def moved(value: object) -> object:
+        return memo[id(value)] if was_copied(value) else value
+
+    def moved_cell(cell: CellType) -> CellType:
+        with suppress(ValueError):  # The variable is not yet assigned.
+            if was_copied(cell.cell_contents):
+                return CellType(moved(cell.cell_contents))
+        return cell
+
+    for name in _global_names(function.__code__):
+        if was_copied(value := function.__globals__.get(name)) and _has_weights(value):
+            raise SpecError(
+                f"{function.__qualname__} reads the global {name!r}, which is part of the spec and "
+                "not of the model: write a gt.Model that holds it as an attribute"
+            )
+    cells, defaults = function.__closure__ or (), function.__defaults__ or ()
+    new_cells, new_defaults = tuple(map(moved_cell, cells)), tuple(map(moved, defaults))
+    if list(map(id, (*cells, *defaults))) == list(map(id, (*new_cells, *new_defaults))):
+        return function
+    rebound = FunctionType(function.__code__, function.__globals__, None, new_defaults, new_cells)
+    rebound.__kwdefaults__ = function.__kwdefaults__
+    vars(rebound).update(vars(function))
+    return rebound
+
+
+@lru_cache(maxsize=256)
+def _global_names(code: CodeType) -> list[str]:
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+
+
+def _has_weights(value: object) -> bool:
+    if isinstance(value, Module):
+        return next(value.parameters(), None) is not None
+    return isinstance(value, SpecTensor) or getattr(value, "requires_grad", False)
