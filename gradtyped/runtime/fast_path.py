@@ -169,10 +169,9 @@ class Writer:
         assert axis.size is not None
         expected = self._local(self._expression(axis.size))
         with self._under(f"if _gt_type({expected}) is not _gt_int:"):
-            if axis.broadcast:
-                self._emit("raise _gt_Miss")
-            else:
-                self._emit(f"{shape} = _gt_fold({shape}, {at}, {expected})")
+            fold = f"{shape} = _gt_fold({shape}, {at}, {expected})"
+            self._emit(f"if _gt_len({expected}) == 1: [{expected}] = {expected}")
+            self._emit(f"else: {'raise _gt_Miss' if axis.broadcast else fold}")
         return expected
 
     def _run(self, name: str, broadcast: bool, actual: str, where: str) -> None:

@@ -9,6 +9,7 @@ from beartype import beartype
 from torch import Tensor
 
 import gradtyped as gt
+from gradtyped.checker.api import check_source
 
 DTYPES = {
     "Float": [torch.float32, torch.bfloat16],
@@ -84,3 +85,53 @@ def test_the_same_verdict_as_jaxtyping():
                 assert found == expected, (drawn, [(t.shape, t.dtype) for t in tensors], kind)
             seen[expected] += 1
     assert min(seen[True], seen[False]) > 600
+
+
+MARKERS = [
+    *('gt.Device("cpu")', 'gt.Device("meta")', "gt.SameDevice"),
+    *("gt.Layout(torch.strided)", "gt.Layout(torch.sparse_coo)"),
+    *("gt.RequiresGrad", "gt.NoGrad"),
+]
+
+
+def draw_call(rng, index):
+    """The source of a checked function, and of another that calls it on fully known tensors."""
+    parameters, arguments = [], []
+    for letter, (name, dims) in zip("xy", draw_annotations(rng), strict=False):
+        marker = rng.choice(MARKERS) if rng.random() < 0.4 else ""
+        parameters.append(f'{letter}: gt.{name}[Tensor, "{" ".join(dims)}", {marker}]')
+        tensor = draw_tensor(rng, name, dims)
+        device = "meta" if rng.random() < (0.5 if "Device" in marker else 0.1) else "cpu"
+        gradient = tensor.is_floating_point() and rng.random() < 0.5
+        sparse = "Layout" in marker and device == "cpu" and not gradient and rng.random() < 0.5
+        options = f'dtype={tensor.dtype}, device="{device}", requires_grad={gradient}'
+        options += ", layout=torch.sparse_coo" * sparse
+        arguments.append(f"torch.zeros({tuple(tensor.shape)}, {options})")
+    return [
+        "@gt.checked",
+        f"def takes{index}({', '.join(parameters)}, n: int) -> None: pass",
+        f"def call{index}() -> None: takes{index}({', '.join(arguments)}, 2)",
+    ]
+
+
+def test_the_same_verdict_as_the_static_checker():
+    rng, count = random.Random(1), 400
+    lines = ["import torch, gradtyped as gt; from torch import Tensor"]
+    lines += [line for index in range(count) for line in draw_call(rng, index)]
+    source, program = "\n".join(lines), {}
+    exec(source, program)
+    errors = {each.line: each.message for each in check_source(source) if each.severity == "error"}
+
+    disagreements, refused = [], 0
+    for index in range(count):
+        line, refusal = 3 * index + 4, None
+        try:
+            program[f"call{index}"]()
+        except gt.TensorTypeError as error:
+            refusal, refused = str(error), refused + 1
+        static = errors.pop(line, None)
+        if (static is None) != (refusal is None):
+            disagreements.append("\n".join([*lines[line - 2 : line], static or refusal]))
+    assert not disagreements, "\n\n".join(disagreements)
+    assert not errors
+    assert count / 4 < refused < count * 3 / 4
