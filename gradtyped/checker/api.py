@@ -1,0 +1,122 @@
+"""The checker as the mypy plugin, the command line and tests use it."""
+
+import ast
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from gradtyped.checker import python, rules  # noqa: F401  (They register their rules.)
+from gradtyped.checker.diagnostics import OPT_IN, Code, Diagnostic
+from gradtyped.checker.entries import Def, Entries, Outcome, Unit
+from gradtyped.checker.findings import Finding
+from gradtyped.checker.messages import describe
+from gradtyped.checker.modules.loader import Finder, Loader, search_path_finder
+from gradtyped.checker.modules.sources import Module
+from gradtyped.checker.rendering import at, render
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.facts import FactsView
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.traversal import reachable
+
+# The interpreter bounds its own depth; this is room for that, and for parsing long expressions.
+RECURSION_LIMIT = 12_000
+
+
+class Checker:
+    """Holds parsed modules, so make a new one when files may have changed."""
+
+    def __init__(self, find: Finder, stub_folders: Sequence[Path] = (), *, observe: bool = False):
+        self.loader = Loader(find, stub_folders)
+        self._observe = observe
+        self._entries: dict[Module, Entries] = {}
+
+    def open(self, name: str, path: Path, text: str | None = None) -> Module:
+        """Parse a module. Raises what reading or parsing it raises."""
+        with _deep_recursion():
+            return self.loader.open(name, path, text)
+
+    def check(self, module: Module, *, check_untyped: bool = True) -> list[Diagnostic]:
+        """Every diagnostic in order, those with an opt-in code included."""
+        found: list[Diagnostic] = []
+        with _deep_recursion():
+            for unit, outcome in self.outcomes(module, check_untyped=check_untyped):
+                own = [f for f in outcome.findings if self._is_own(f, check_untyped)]
+                # A loop or a helper can reach one line several times; it gets one error.
+                first = {(f.chain[0].node, f.code): f for f in reversed(own)}
+                found += map(render, first.values())
+                found += _revealed(outcome)
+                if outcome.fault is not None:
+                    found.append(self._fault(module, unit, outcome.fault))
+        return sorted(set(found), key=lambda d: (d.line, d.column, d.message))
+
+    def outcomes(self, module: Module, *, check_untyped: bool = True) -> list[tuple[Unit, Outcome]]:
+        entries = self._entries_of(module)
+        units = [u for u in (module.tree, *entries.parents) if check_untyped or _is_typed(u)]
+        with _deep_recursion():
+            return [(unit, entries.outcome(unit)) for unit in units]
+
+    def _entries_of(self, module: Module) -> Entries:
+        if module not in self._entries:
+            self._entries[module] = Entries(self.loader, module, observe=self._observe)
+        return self._entries[module]
+
+    def _is_own(self, finding: Finding, check_untyped: bool) -> bool:
+        """A callee that fails at that place for any input is at fault itself, not its caller."""
+        for site in finding.chain[1:]:
+            node = site.function.node if site.function else None
+            if isinstance(node, Def) and (check_untyped or _is_typed(node)):
+                alone = self._entries_of(site.module).outcome(node).findings
+                if any(other.chain[0].node is site.node for other in alone):
+                    return False
+        return not finding.withdrawn
+
+    def _fault(self, module: Module, unit: Unit, fault: Exception) -> Diagnostic:
+        place = module.tree.body[0] if isinstance(unit, ast.Module) else unit
+        message = (
+            f"tensors in {self._entries_of(module).name(unit)} were not fully checked because of "
+            f"a fault in gradtyped: {fault!r}"
+        )
+        return at(place, "note", message)._replace(code=Code.UNCHECKED)
+
+
+def check_source(
+    text: str, *, folders: Sequence[Path] = (), enable: Collection[Code] = ()
+) -> list[Diagnostic]:
+    """Check a program that is not in a file. It can import modules from `folders`."""
+    checker = Checker(search_path_finder(folders, []))
+    found = checker.check(checker.open("program", Path("program.py"), text))
+    return [d for d in found if d.code not in OPT_IN or d.code in enable]
+
+
+def _is_typed(unit: Unit) -> bool:
+    """As mypy sees it: a function is typed if it has any annotation."""
+    if not isinstance(unit, Def):
+        return True
+    parameters = (node for node in ast.iter_child_nodes(unit.args) if isinstance(node, ast.arg))
+    return unit.returns is not None or any(parameter.annotation for parameter in parameters)
+
+
+def _revealed(outcome: Outcome) -> Iterator[Diagnostic]:
+    for node, value in outcome.revealed.items():
+        if isinstance(value, Tensor | Dim | tuple) and any(
+            isinstance(part, Tensor | Dim) for part in reachable(value)
+        ):
+            kind = (
+                "size"
+                if not any(isinstance(p, Tensor) for p in reachable(value))
+                else "tensor type"
+            )
+            yield at(
+                node, "note", f"Revealed {kind} is {describe(value, FactsView({}), in_full=True)}"
+            )
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

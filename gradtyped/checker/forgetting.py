@@ -1,0 +1,69 @@
+"""Giving up what unknown code may have changed."""
+
+import ast
+
+from gradtyped.checker.definitions import Function, Partial
+from gradtyped.checker.run import Run
+from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
+from gradtyped.checker.traversal import reachable
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Dict,
+    External,
+    Instance,
+    List,
+    Unknown,
+    Value,
+    unknown_items,
+)
+from gradtyped.types.dtypes import FLOAT
+
+
+def forget(run: Run, root: Value) -> None:
+    """The value has been handed to code that may do anything to it."""
+    for value in reachable(root):
+        if isinstance(value, List):
+            value.set(run.heap, unknown_items())
+        elif isinstance(value, Dict):
+            value.set(run.heap, {OTHER_KEYWORDS: Unknown()})
+        elif isinstance(value, Instance) and not (value.cls.dataclass or {}).get("frozen"):
+            for name in list(value.attributes):
+                run.heap.write(value.attributes, name, Unknown())
+        elif isinstance(value, Tensor):
+            tensor = run.current(value)
+            if isinstance(tensor, Tensor) and tensor.grad is False:
+                run.replace(tensor, tensor.with_grad(None))
+        elif isinstance(value, Unknown) and not isinstance(value, External):
+            value.attributes.clear()
+        elif isinstance(value, Partial) and isinstance(value.function, External):
+            forget(run, value.arguments)  # Such as `features.append`.
+        elif isinstance(value, Function):
+            _forget_captured(run, value)
+
+
+def forget_placement(run: Run, root: Value, *, movable: bool = False) -> None:
+    """A module may have been moved, cast or frozen."""
+    device = INPUT_DEVICE if movable else UNKNOWN_DEVICE
+    for tensor in registered_tensors(run, root):
+        dtype = tensor.dtype | FLOAT if tensor.dtype & FLOAT else tensor.dtype
+        run.replace(tensor, Tensor(tensor.shape, dtype, Traits(device, tensor.layout), True))
+
+
+def registered_tensors(run: Run, root: Value) -> list[Tensor]:
+    """The parameters and buffers under a module, as they are now."""
+    found = {run.current(value): None for value in reachable(root) if isinstance(value, Tensor)}
+    return [tensor for tensor in found if isinstance(tensor, Tensor) and tensor.registered]
+
+
+def _forget_captured(run: Run, function: Function) -> None:
+    """A callback can run at any time, and fill or rebind the variables around it."""
+    scopes = [scope for scope in (function.closure or function.home).chain() if scope.variables]
+    for node in ast.walk(function.node) if scopes else ():
+        for scope in scopes:
+            if isinstance(node, ast.Nonlocal):
+                for name in scope.variables.keys() & node.names:
+                    run.heap.write(scope.variables, name, Unknown())
+            elif isinstance(node, ast.Name):
+                captured = scope.variables.get(node.id)
+                if isinstance(captured, List | Dict):
+                    run.heap.write(captured.store, None, Unknown())

@@ -1,0 +1,55 @@
+"""`assert` and `if ...: raise`: facts where they may hold, and errors where they cannot."""
+
+import ast
+import re
+
+from gradtyped.checker.diagnostics import Code
+from gradtyped.checker.interpreter import branches, conditions, expressions
+from gradtyped.checker.messages import describe, source_text
+from gradtyped.checker.op import Op, Undetermined
+from gradtyped.checker.run import Doubt, PathEnded, Run
+from gradtyped.checker.values import Value
+
+_READS_A_SHAPE = re.compile(r"\.(shape\b|ndim\b|dim\(|size\()")
+
+
+def assertion(run: Run, node: ast.Assert) -> None:
+    condition = branches.test(run, node.test)
+    run.frame.node = node
+    if run.frame.module.is_stub:
+        _in_a_stub(run, node, condition)
+    elif conditions.truth(run, condition) is False:
+        _refuse(run, node, node.test)
+        raise PathEnded(raised=True)
+    conditions.assume(run, condition, True)
+
+
+def guard(run: Run, node: ast.If, condition: Value) -> None:
+    if len(run.frames) > 1 and conditions.truth(run, condition):
+        _refuse(run, node, node.test)
+
+
+def _refuse(run: Run, node: ast.stmt, test: ast.expr) -> None:
+    text = source_text(run.frame.module, test)
+    # Under a condition, failing may be how the code turns down a case that it does not cover.
+    if _READS_A_SHAPE.search(text) and run.frame.doubt is Doubt.NONE:
+        run.frame.node = node
+        run.report(Code.SHAPE, "fails" if isinstance(node, ast.Assert) else "raises")
+
+
+def _in_a_stub(run: Run, node: ast.Assert, condition: Value) -> None:
+    """A stub's assertion is a rule, and its message is the error."""
+    pairs = condition.pairs if isinstance(condition, conditions.Predicate) else ()
+    if not pairs and conditions.truth(run, condition) is not False:
+        return
+    parts = node.msg.values if isinstance(node.msg, ast.JoinedStr) else [node.msg or node.test]
+    values = [part.value if isinstance(part, ast.FormattedValue) else part for part in parts]
+    message = "".join(describe(expressions.evaluate(run, value), run.facts) for value in values)
+    op = Op(run)
+    try:
+        for a, b in pairs:
+            op.equal(a, b, message)
+        if not pairs:
+            op.fail(Code.SHAPE, message)
+    except Undetermined:
+        raise PathEnded(raised=True) from None

@@ -1,0 +1,188 @@
+"""`owner.name`, read and written."""
+
+from gradtyped.checker.definitions import Class, Descriptor, Function, ModeSwitch, Partial, Super
+from gradtyped.checker.forgetting import forget, forget_placement
+from gradtyped.checker.heap import MISSING
+from gradtyped.checker.hints import ANY_HINT
+from gradtyped.checker.interpreter import (
+    branches,
+    calls,
+    hint_reader,
+    matching,
+    names,
+    operations,
+    symbolic,
+)
+from gradtyped.checker.joins import either
+from gradtyped.checker.run import Run
+from gradtyped.checker.tensors import Device, DType, Tensor
+from gradtyped.checker.values import (
+    Choice,
+    Dict,
+    External,
+    Instance,
+    List,
+    Record,
+    Unknown,
+    Value,
+)
+
+# Values whose attributes are rules, under `prefix.name` or `prefix.@name`.
+_RULE_PREFIXES: dict[type, str] = {
+    List: "list",
+    Dict: "dict",
+    tuple: "tuple",
+    Record: "tuple",
+    str: "str",
+    Device: "device",
+    DType: "dtype",
+}
+
+
+def get(run: Run, owner: Value, name: str) -> Value:
+    if isinstance(owner, Instance):
+        return _of_instance(run, owner, name)
+    if isinstance(owner, External):
+        return names.member_of(run, owner.path, name)
+    if isinstance(owner, Tensor):
+        return operations.attribute(run, "Tensor", owner, name)
+    if isinstance(owner, Unknown):
+        return (
+            operations.attribute(run, "Tensor", owner, name)
+            if name == "shape"
+            else owner.part(name)
+        )
+    if isinstance(owner, Choice):
+        return branches.for_each_option(run, owner, lambda option: get(run, option, name))
+    if isinstance(owner, Class):
+        found = _bound(run, find(run, owner.mro, name), None, owner)
+        return Unknown() if found is MISSING else found
+    if isinstance(owner, Super):
+        return _of_super(run, owner, name)
+    if isinstance(owner, Record):
+        if name in owner.fields:
+            return owner[owner.fields.index(name)]
+        if owner.cls is not None and name in owner.cls.bindings.by_name:
+            return _bound(run, find(run, owner.cls.mro, name), owner, owner.cls)
+    prefix = _RULE_PREFIXES.get(type(owner))
+    return Unknown() if prefix is None else operations.attribute(run, prefix, owner, name)
+
+
+def put(run: Run, owner: Value, name: str, value: Value) -> None:
+    if isinstance(owner, Instance):
+        hook = find(run, list(owner.cls.known_mro), "__setattr__")
+        if isinstance(hook, Function):
+            calls.call(run, hook, (owner, name, value), {})
+        else:
+            store(run, owner, name, value)
+    elif isinstance(owner, Choice):
+        branches.for_each_option(run, owner, lambda option: put(run, option, name, value))
+    elif isinstance(owner, Tensor) and name == "data":
+        data = value if isinstance(value, Tensor) else Tensor()
+        run.replace(
+            owner,
+            Tensor(data.shape, data.dtype, data.with_grad(owner.grad).traits, owner.registered),
+        )
+    elif isinstance(owner, Tensor) and name == "requires_grad":
+        calls.call_method(run, owner, "requires_grad_", (value,), {})
+    elif isinstance(owner, Unknown) and not isinstance(owner, External):
+        owner.attributes.pop(name, None)
+        if name in ("requires_grad", "data", "grad"):
+            forget_placement(run, owner.source)
+        else:
+            forget(run, owner.source)
+
+
+def store(run: Run, owner: Instance, name: str, value: Value) -> None:
+    """`object.__setattr__`."""
+    member = find(run, list(owner.cls.known_mro), name)
+    if isinstance(member, Descriptor) and member.kind == "property":
+        forget(run, owner)  # Its setter may write anything.
+        return
+    hint = hint_reader.of_attribute(run, owner.cls, name)
+    if hint.has_shape and owner.cls.dataclass is None:
+        value = matching.Matcher(run, {"self": owner}).conform(hint, value, "is declared")
+    old = run.current(owner.attributes.get(name))
+    if isinstance(value, Tensor) and isinstance(old, Tensor) and old.registered > value.registered:
+        value = Tensor(value.shape, value.dtype, value.traits, registered=True)
+    run.heap.write(owner.attributes, name, value)
+
+
+def find(run: Run, mro: list[Class | None], name: str) -> Value:
+    """A class member: MISSING if there is none, and unknown if an unknown base may have it."""
+    for cls in mro:
+        if cls is None:
+            return Unknown()
+        if name in cls.bindings.by_name:
+            run.frame.module.uses.add(cls.module)
+            member = names.class_member(run, cls, name)
+            is_method = isinstance(member, Function | Descriptor | ModeSwitch)
+            return member if is_method or not (cls.is_transformed or None in mro) else Unknown()
+    return MISSING
+
+
+def _of_instance(run: Run, owner: Instance, name: str) -> Value:
+    own = owner.attributes.get(name, MISSING)
+    if own is MISSING:
+        return _inherited(run, owner, name)
+    if isinstance(own, Choice) and any(option is MISSING for option in own.options):
+        options = [option for option in own.options if option is not MISSING]
+        if owner.cls.defines(name):
+            options.append(_inherited(run, owner, name))
+        return either(run, options)
+    return _as_declared(run, owner, name, own) if type(own) is Unknown else own
+
+
+def _inherited(run: Run, owner: Instance, name: str) -> Value:
+    if name == "__class__":
+        return owner.cls if owner.exact else Unknown()
+    if name == "__dict__":
+        return Unknown(source=owner)
+    member = find(run, owner.cls.mro, name)
+    if isinstance(member, Function | Descriptor | ModeSwitch):
+        return _bound(run, member, owner, owner.cls)
+    if not (member is MISSING or isinstance(member, Unknown) or owner.is_open):
+        return member
+    if member is MISSING and not owner.is_open:
+        fallback = find(run, owner.cls.mro, "__getattr__")
+        if isinstance(fallback, Function):
+            return calls.call(run, fallback, (owner, name), {})
+    unseen = owner.attributes.get(None)
+    unknown = unseen.part(name) if isinstance(unseen, Unknown) else Unknown(source=owner)
+    return _as_declared(run, owner, name, unknown)
+
+
+def _as_declared(run: Run, owner: Instance, name: str, unknown: Unknown) -> Value:
+    """What the class's annotation says of an attribute whose value is unknown."""
+    hint = hint_reader.of_attribute(run, owner.cls, name)
+    if hint is ANY_HINT or unknown in run.facts.store:
+        return unknown
+    value = symbolic.Inventor(run, {"self": owner}).invent(hint, unknown.name)
+    if type(value) is Unknown:
+        return unknown
+    run.facts.learn(unknown, value)
+    return value
+
+
+def _of_super(run: Run, proxy: Super, name: str) -> Value:
+    receiver = proxy.receiver
+    cls = receiver.cls if isinstance(receiver, Instance) else receiver
+    if not isinstance(cls, Class) or proxy.after not in cls.mro:
+        return Unknown()
+    member = find(run, cls.mro[cls.mro.index(proxy.after) + 1 :], name)
+    if member is MISSING:
+        return Partial(External(f"builtins.object.{name}"), (receiver,))
+    return _bound(run, member, receiver if receiver is not cls else None, cls)
+
+
+def _bound(run: Run, member: Value, receiver: Value, cls: Class) -> Value:
+    if isinstance(member, Descriptor):
+        if member.kind == "property":
+            return (
+                Unknown() if receiver is None else calls.call(run, member.function, (receiver,), {})
+            )
+        return (
+            member.function if member.kind == "staticmethod" else Partial(member.function, (cls,))
+        )
+    is_method = isinstance(member, Function | ModeSwitch)
+    return Partial(member, (receiver,)) if is_method and receiver is not None else member

@@ -1,0 +1,81 @@
+"""Taking one or both sides of a condition."""
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from gradtyped.checker.heap import MISSING
+from gradtyped.checker.interpreter import conditions, expressions
+from gradtyped.checker.joins import fork
+from gradtyped.checker.run import Doubt, Run
+from gradtyped.checker.values import Choice, Unknown, Value
+
+Arm = Callable[[], Value]
+
+
+def test(run: Run, node: ast.expr) -> Value:
+    """An expression of which only the truth matters."""
+    if isinstance(node, ast.BoolOp):
+        return boolean(run, node, as_test=True)
+    return expressions.evaluate(run, node)
+
+
+def choose(run: Run, condition: Value, if_true: Arm, if_false: Arm) -> Value:
+    known = conditions.truth(run, condition)
+    if known is not None:
+        return if_true() if known else if_false()
+
+    def side(outcome: bool, arm: Arm) -> Value:
+        doubt(run, Doubt.SOME_CALLS if conditions.is_free(condition) else Doubt.UNKNOWN)
+        conditions.assume(run, condition, outcome)
+        return arm()
+
+    return fork(run, lambda: side(True, if_true), lambda: side(False, if_false))
+
+
+def doubt(run: Run, level: Doubt = Doubt.UNKNOWN) -> None:
+    run.frame.doubt = max(run.frame.doubt, level)
+
+
+def boolean(run: Run, node: ast.BoolOp, *, as_test: bool) -> Value:
+    """`and` or `or`. Each operand is evaluated where those before it have let it be."""
+    is_and = isinstance(node.op, ast.And)
+    operands: list[Value] = []
+
+    def rest_from(position: int) -> Value:
+        operand = node.values[position]
+        value = test(run, operand) if as_test else expressions.evaluate(run, operand)
+        operands.append(value)
+        if position + 1 == len(node.values):
+            return None if as_test else value
+        if run.nesting + position > expressions.MAX_NESTING:
+            operands.append(Unknown())
+            return operands[-1]
+        go_on, stop = lambda: rest_from(position + 1), lambda: None if as_test else value
+        return choose(run, value, *((go_on, stop) if is_and else (stop, go_on)))
+
+    result = rest_from(0)
+    if as_test or (isinstance(result, Unknown) and result.type is bool):
+        return (conditions.conjunction if is_and else conditions.disjunction)(run, operands)
+    return result
+
+
+def for_each_option(run: Run, choice: Choice, action: Callable[[Value], Value]) -> Value:
+    """Use a value that is one of several. It is a mistake only if it is one for them all.
+
+    None is left out, since using it would raise.
+    """
+    options: Sequence[Value] = [o for o in choice.options if o is not None and o is not MISSING]
+    if len(options) <= 1:
+        return action(run.current(options[0])) if options else Unknown()
+    attempts = []
+
+    def attempt(option: Value) -> Value:
+        with run.capturing() as found:
+            attempts.append(found)
+            return action(run.current(option))
+
+    result = fork(run, *(partial(attempt, option) for option in options))
+    if all(attempts):
+        run.findings += attempts[0]
+    return result

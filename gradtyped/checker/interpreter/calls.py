@@ -1,0 +1,156 @@
+"""Calling a value."""
+
+from gradtyped.checker.definitions import Class, Function, ModeSwitch, Partial, Super
+from gradtyped.checker.forgetting import forget, forget_placement
+from gradtyped.checker.interpreter import (
+    attributes,
+    branches,
+    construction,
+    functions,
+    operations,
+)
+from gradtyped.checker.rules.registry import RULES
+from gradtyped.checker.run import Run
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.values import Choice, External, Instance, Items, Keywords, Unknown, Value
+
+# Packages whose functions change no list or tensor that they are given.
+_HARMLESS = frozenset(
+    {
+        "builtins",
+        "einops",
+        "logging",
+        "math",
+        "numpy",
+        "str",
+        "torch",
+        "tuple",
+        "typing",
+        "warnings",
+    }
+)
+# Methods that only a tensor has, by which an unknown value is recognised as one.
+_TENSOR_METHODS = frozenset(
+    {"contiguous", "dim", "masked_fill", "permute", "softmax", "unbind", "unflatten", "unsqueeze"}
+)
+_MOVES = frozenset(
+    {
+        "bfloat16",
+        "cpu",
+        "cuda",
+        "double",
+        "float",
+        "half",
+        "requires_grad_",
+        "to",
+        "to_empty",
+        "type",
+    }
+)
+_RESTRUCTURES = (
+    "add_",
+    "append",
+    "extend",
+    "insert",
+    "pop",
+    "register_",
+    "set_",
+    "update",
+    "__set",
+)
+
+
+def call(run: Run, callee: Value, arguments: Items, keywords: Keywords) -> Value:
+    run.steps += 1
+    callee = run.current(callee)
+    if isinstance(callee, Partial):
+        return call(run, callee.function, callee.arguments + arguments, callee.keywords | keywords)
+    if isinstance(callee, Function):
+        return functions.call(run, callee, arguments, keywords)
+    if isinstance(callee, External):
+        return _call_external(run, callee.path, arguments, keywords)
+    if isinstance(callee, Instance):
+        plain_module = callee.cls.is_module and not callee.cls.defines("__call__")
+        return call_method(
+            run, callee, "forward" if plain_module else "__call__", arguments, keywords
+        )
+    if isinstance(callee, Class):
+        return construction.construct(run, callee, arguments, keywords)
+    if isinstance(callee, Choice):
+        return branches.for_each_option(run, callee, lambda f: call(run, f, arguments, keywords))
+    if isinstance(callee, ModeSwitch):
+        if callee.function is None:
+            return ModeSwitch(callee.settings, arguments[0] if arguments else Unknown())
+        with run.in_mode(callee.applied_to(run.mode)):
+            return call(run, callee.function, arguments, keywords)
+    return call_unknown(run, arguments, keywords)
+
+
+def call_method(run: Run, owner: Value, name: str, arguments: Items, keywords: Keywords) -> Value:
+    if isinstance(owner, Tensor):
+        run.steps += 1
+        return operations.call_tensor_method(run, name, (owner, *arguments), keywords)
+    if isinstance(owner, Choice):
+        return branches.for_each_option(
+            run, owner, lambda option: call_method(run, option, name, arguments, keywords)
+        )
+    if isinstance(owner, Unknown) and not isinstance(owner, External):
+        return _call_method_of_unknown(run, owner, name, arguments, keywords)
+    method = attributes.get(run, owner, name)
+    if type(run.current(method)) is Unknown:
+        _forget_receiver(run, owner, name)
+    return call(run, method, arguments, keywords)
+
+
+def call_unknown(run: Run, arguments: Items, keywords: Keywords) -> Value:
+    forget(run, (arguments, tuple(keywords.values())))
+    return Unknown()
+
+
+def _call_external(run: Run, path: str, arguments: Items, keywords: Keywords) -> Value:
+    if path.startswith(("Tensor.", "torch.Tensor.")):
+        return operations.call_tensor_method(run, path.rpartition(".")[2], arguments, keywords)
+    if path in RULES:
+        return operations.call_rule(run, path, arguments, keywords)
+    package = path.partition(".")[0]
+    if package not in _HARMLESS:
+        return call_unknown(run, arguments, keywords)
+    if package == "torch":
+        if path.count(".") == 1 and path.endswith("_"):
+            return operations.call_tensor_method(run, path[6:], arguments, keywords)
+        given = (*arguments, *keywords.values())
+        forget(run, tuple(value for value in given if isinstance(value, Instance | Function)))
+        if isinstance(out := keywords.get("out"), Tensor):
+            run.replace(out, Tensor())
+    return Unknown()
+
+
+def _call_method_of_unknown(
+    run: Run, owner: Unknown, name: str, arguments: Items, keywords: Keywords
+) -> Value:
+    if name in _MOVES:
+        forget_placement(run, owner.source)
+    elif name.startswith(_RESTRUCTURES) and not name.endswith("_"):
+        forget(run, owner.source)
+    is_tensor_method = (
+        name in _TENSOR_METHODS or name == "size" or (name == "view" and arguments[1:])
+    )
+    if is_tensor_method and owner.type is None:
+        return operations.call_tensor_method(run, name, (owner.as_tensor(), *arguments), keywords)
+    owner.attributes.clear()
+    return call_unknown(run, arguments, keywords)
+
+
+def _forget_receiver(run: Run, owner: Value, name: str) -> None:
+    """A method whose source is unknown has been called on the owner."""
+    receiver = owner.receiver if isinstance(owner, Super) else owner
+    if not isinstance(receiver, Instance) or name in receiver.attributes:
+        return
+    if name.startswith("__") and not name.startswith(("__i", "__set", "__del")):
+        return
+    # A base class knows nothing of the layers that its subclass makes, but it may move them.
+    from_inside = receiver is run.frame.receiver and name != "__init__"
+    if from_inside or name == "forward":
+        forget_placement(run, receiver, movable=from_inside)
+    else:
+        forget(run, receiver)

@@ -1,0 +1,192 @@
+"""The comparison operators."""
+
+import ast
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+
+from gradtyped.checker.definitions import Class, Function
+from gradtyped.checker.interpreter import iteration, operations
+from gradtyped.checker.interpreter.conditions import (
+    Predicate,
+    conjunction,
+    disjunction,
+    negation,
+    sizes_equal,
+    test_options,
+    truth,
+)
+from gradtyped.checker.op import VAGUE
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.bounds import at_least
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Shape, Variadic
+from gradtyped.checker.tensors import DType, Layout, Tensor
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Choice,
+    Dict,
+    Items,
+    List,
+    Unknown,
+    Value,
+    as_items,
+    is_constant,
+    is_exact,
+)
+
+_COMPARISONS: dict[type[ast.cmpop], tuple[str, Callable[[Any, Any], Value]]] = {
+    ast.Eq: ("eq", operator.eq),
+    ast.NotEq: ("ne", operator.ne),
+    ast.Lt: ("lt", operator.lt),
+    ast.LtE: ("le", operator.le),
+    ast.Gt: ("gt", operator.gt),
+    ast.GtE: ("ge", operator.ge),
+}
+
+
+def compare(run: Run, kind: type[ast.cmpop], a: Value, b: Value) -> Value:
+    if kind in (ast.Is, ast.IsNot):
+        same = _identical(run, a, b)
+        return same if kind is ast.Is else negation(run, same)
+    if kind in (ast.In, ast.NotIn):
+        found = _contains(run, b, a)
+        return found if kind is ast.In else negation(run, found)
+    name, function = _COMPARISONS[kind]
+    if operations.is_tensor(a) or operations.is_tensor(b):
+        return operations.apply(run, f"torch.{name}", (a, b))
+    if is_constant(a) and is_constant(b):
+        with suppress(TypeError):
+            return function(a, b)
+    if kind in (ast.Eq, ast.NotEq):
+        same = equality(run, a, b)
+        return same if kind is ast.Eq else _keeping_type(negation(run, same), same)
+    if isinstance(a, int | Dim) and isinstance(b, int | Dim):
+        low, high = (a, b) if kind in (ast.Lt, ast.LtE) else (b, a)
+        return _not_negative(run, Dim.of(high) - low - int(kind in (ast.Lt, ast.Gt)))
+    return Unknown()
+
+
+def equality(run: Run, a: Value, b: Value) -> Value:
+    a, b = run.current(a), run.current(b)
+    if is_constant(a) and is_constant(b):
+        return a == b
+    for one, other in (a, b), (b, a):
+        if isinstance(one, Choice) and is_constant(other):
+            return test_options(run, one, lambda o: truth(run, equality(run, o, other)))  # noqa: B023
+    if isinstance(a, Unknown) or isinstance(b, Unknown):
+        return _unknown_equality(run, a, b)
+    if isinstance(a, int | Dim) and isinstance(b, int | Dim):
+        return sizes_equal(run, Dim.of(a), Dim.of(b))
+    left, right = as_items(a), as_items(b)
+    if left is not None and right is not None and isinstance(a, List) == isinstance(b, List):
+        return _sequences_equal(run, iteration.resolved(run, left), iteration.resolved(run, right))
+    if isinstance(a, DType) and isinstance(b, DType):
+        return _dtypes_equal(a, b)
+    if isinstance(a, Layout) and isinstance(b, Layout) and a.name and b.name:
+        return a.name == b.name
+    if any(isinstance(v, str) or v is None for v in (a, b)):
+        return False if any(isinstance(v, Dim | tuple | List) for v in (a, b)) else Unknown()
+    return Unknown()
+
+
+def _dtypes_equal(a: DType, b: DType) -> Value:
+    if not a.names & b.names:
+        return False
+    return True if len(a.names | b.names) == 1 else Unknown(type=bool)
+
+
+def _keeping_type(negated: Value, original: Value) -> Value:
+    """`a != b` on unknown values may be a tensor, so it cannot be called a bool."""
+    if isinstance(negated, Unknown) and isinstance(original, Unknown):
+        negated.type = original.type
+    return negated
+
+
+def _unknown_equality(run: Run, a: Value, b: Value) -> Value:
+    unknown, other = (a, b) if isinstance(a, Unknown) else (b, a)
+    assert isinstance(unknown, Unknown)
+
+    def learn(run: Run, outcome: bool) -> None:
+        if outcome and (isinstance(other, str) or other is None):
+            run.facts.learn(unknown, other)
+        elif outcome and isinstance(other, int | Dim | Unknown):
+            size = other.as_size() if isinstance(other, Unknown) else Dim.of(other)
+            run.facts.assume_equal(unknown.as_size(), size)
+        elif outcome and isinstance(other, tuple):
+            run.facts.learn(VAGUE, True)
+
+    predicate = Predicate(learn, about_sizes=isinstance(other, Dim))
+    predicate.type = None
+    return predicate
+
+
+def _sequences_equal(run: Run, a: Items, b: Items) -> Value:
+    if len(a) == len(b) and all(x is y or is_exact((x, y)) for x, y in zip(a, b, strict=True)):
+        pairs = [(x, y) for x, y in zip(a, b, strict=True) if x is not y]
+        return conjunction(run, [equality(run, x, y) for x, y in pairs])
+    if is_exact(a) and is_exact(b):
+        return False
+
+    def learn(run: Run, outcome: bool) -> None:
+        for one, other in ((a, b), (b, a)) if outcome else ():
+            is_shape = all(isinstance(item, Dim | Variadic) for item in other)
+            if is_shape and len(one) == 1 and isinstance(one[0], Variadic):
+                run.facts.assume_run(one[0], cast(Shape, other))
+                return
+        if outcome:
+            run.facts.learn(VAGUE, True)
+
+    return Predicate(learn, about_sizes=True)
+
+
+def _not_negative(run: Run, size: Dim) -> Value:
+    size = run.facts.size(size)
+    if not size.is_varying:
+        if at_least(size, 0, typical=False):
+            return True
+        if at_least(-size, 1, typical=False):
+            return False
+
+    def learn(run: Run, outcome: bool) -> None:
+        at_most_zero = -size if outcome else size + 1
+        if at_most_zero.symbol is not None and at_most_zero.symbol.minimum is not None:
+            run.facts.assume_equal(at_most_zero, Dim.of(0))
+
+    return Predicate(learn, about_sizes=True)
+
+
+def _identical(run: Run, a: Value, b: Value) -> Value:
+    if a is None or isinstance(a, bool):
+        a, b = b, a
+    if not (b is None or isinstance(b, bool)):
+        if isinstance(a, DType) and isinstance(b, DType):
+            return _dtypes_equal(a, b)
+        return True if a is b and isinstance(a, Class | Function) else Unknown(type=bool)
+    if isinstance(a, Choice):
+        return test_options(run, a, lambda option: truth(run, _identical(run, option, b)))
+    if not isinstance(a, Unknown):
+        return a is b
+    if b is None and (a.type is not None or run.facts.store.get((a, None)) or truth(run, a)):
+        return False
+
+    def learn(run: Run, outcome: bool) -> None:
+        if outcome:
+            run.facts.learn(a, b)
+        elif b is None:
+            run.facts.learn((a, None), True)
+
+    return Predicate(learn)
+
+
+def _contains(run: Run, container: Value, item: Value) -> Value:
+    if isinstance(container, str) and isinstance(item, str):
+        return item in container
+    if isinstance(container, Dict) and is_constant(item):
+        found = item in container.entries
+        return found if found or OTHER_KEYWORDS not in container.entries else Unknown(type=bool)
+    items = as_items(container)
+    if items is None or not is_exact(items) or isinstance(item, Tensor):
+        return Unknown(type=bool)
+    return disjunction(run, [equality(run, item, element) for element in items])

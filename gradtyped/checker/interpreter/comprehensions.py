@@ -1,0 +1,102 @@
+"""List, generator and dict comprehensions."""
+
+import ast
+from collections.abc import Callable
+
+from gradtyped.checker.definitions import Scope
+from gradtyped.checker.interpreter import assignment, branches, expressions, iteration
+from gradtyped.checker.joins import fork
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Dict,
+    Items,
+    List,
+    Repeat,
+    Unknown,
+    Value,
+    as_items,
+    is_constant,
+    unknown_items,
+)
+from gradtyped.checker.widening import Summary
+
+
+def sequence(run: Run, node: ast.ListComp | ast.GeneratorExp) -> Value:
+    items = _collect(run, node.generators, lambda: expressions.evaluate(run, node.elt))
+    return List(run.heap, items)
+
+
+def mapping(run: Run, node: ast.DictComp) -> Value:
+    pairs = _collect(
+        run, node.generators, lambda: expressions.evaluate_items(run, [node.key, node.value])
+    )
+    return from_pairs(run, pairs)
+
+
+def from_pairs(run: Run, pairs: Items) -> Dict:
+    entries: dict[object, Value] = {}
+    for pair in map(as_items, pairs):
+        if pair is None or len(pair) != 2 or not is_constant(pair[0]):
+            return Dict(run.heap, {OTHER_KEYWORDS: Unknown()})
+        entries[pair[0]] = pair[1]
+    return Dict(run.heap, entries)
+
+
+def mapped(run: Run, items: Items, produce: Callable[[Value], Items]) -> Items:
+    """What `produce` gives for each element in turn."""
+    results: list[Value] = []
+    for item in items:
+        if run.over_budget:
+            return unknown_items()
+        if isinstance(item, Variadic):
+            item = Repeat((Dim.unknown(),), item.length)
+        results += _repeated(run, item, produce) if isinstance(item, Repeat) else produce(item)
+    return tuple(results)
+
+
+def _repeated(run: Run, repeat: Repeat, produce: Callable[[Value], Items]) -> Items:
+    summary = Summary()
+    results: list[Value] = []
+
+    def one_pass() -> None:
+        if repeat.optional:
+            branches.doubt(run)
+        results.extend(mapped(run, tuple(map(iteration.one_of_many, repeat.items)), produce))
+
+    fork(run, one_pass, lambda: None)
+    summary.mark_varying(tuple(results))
+    return (Repeat(tuple(results), repeat.count, repeat.optional),) if results else ()
+
+
+def _collect(run: Run, clauses: list[ast.comprehension], element: Callable[[], Value]) -> Items:
+    frame, outer = run.frame, run.frame.scope
+
+    def passing(tests: list[ast.expr], rest: list[ast.comprehension]) -> Items:
+        if not tests:
+            return nested(rest) if rest else (element(),)
+        kept: list[Value] = []
+        dropped: list[Value] = []
+        condition = branches.test(run, tests[0])
+        branches.choose(
+            run, condition, lambda: kept.extend(passing(tests[1:], rest)), lambda: dropped.append(0)
+        )
+        return (Repeat(tuple(kept), optional=True),) if kept and dropped else tuple(kept)
+
+    def nested(clauses: list[ast.comprehension]) -> Items:
+        clause, *rest = clauses
+
+        def produce(value: Value) -> Items:
+            run.steps += 1
+            assignment.assign(run, clause.target, value)
+            return passing(clause.ifs, rest)
+
+        return mapped(run, iteration.items_of(run, expressions.evaluate(run, clause.iter)), produce)
+
+    frame.scope = Scope(outer.module, outer)
+    try:
+        return nested(clauses)
+    finally:
+        frame.scope = outer

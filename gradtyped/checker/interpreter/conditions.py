@@ -1,0 +1,157 @@
+"""Truth values, and what follows on a path where a condition holds."""
+
+from collections.abc import Callable, Sequence
+
+from gradtyped.checker.definitions import Class, Function, Partial
+from gradtyped.checker.heap import MISSING
+from gradtyped.checker.op import VAGUE
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.bounds import at_least
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.tensors import Device, DType
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Choice,
+    Dict,
+    Instance,
+    Unknown,
+    Value,
+    as_items,
+    is_constant,
+    is_exact,
+)
+
+Assumption = Callable[[Run, bool], object]
+SizePairs = tuple[tuple[Dim, Dim], ...]
+
+
+class Predicate(Unknown):
+    """An undecided bool. `learn` adds what an outcome implies; if true, `pairs` are equal."""
+
+    __slots__ = ("about_sizes", "learn", "pairs")
+
+    def __init__(
+        self,
+        learn: Assumption,
+        *,
+        free: bool = False,
+        pairs: SizePairs = (),
+        about_sizes: bool = False,
+    ) -> None:
+        super().__init__(type=bool, free=free)
+        self.learn = learn
+        self.pairs = pairs
+        self.about_sizes = about_sizes or bool(pairs)
+
+
+def truth(run: Run, value: Value) -> bool | None:
+    value = run.current(value)
+    if is_constant(value):
+        return bool(value)
+    if isinstance(value, Unknown):
+        if isinstance(value, Predicate) and any(_differ(run, *pair) for pair in value.pairs):
+            return False
+        known: bool | None = run.facts.store.get((value, bool))
+        return known
+    if isinstance(value, Dim):
+        return truth(run, negation(run, sizes_equal(run, value, Dim.of(0))))
+    if isinstance(value, Choice):
+        return agreed([truth(run, option) for option in value.options if option is not MISSING])
+    if (items := as_items(value)) is not None:
+        return any(is_exact((item,)) for item in items) or (None if items else False)
+    if isinstance(value, Dict):
+        return bool(value.entries.keys() - {OTHER_KEYWORDS}) or (None if value.entries else False)
+    if isinstance(value, Instance):
+        sized = any(value.cls.may_define(name) for name in ("__len__", "__bool__"))
+        return None if sized else True
+    return True if isinstance(value, Function | Class | Partial | Device | DType) else None
+
+
+def assume(run: Run, value: Value, outcome: bool) -> None:
+    value = run.current(value)
+    if isinstance(value, Unknown):
+        run.facts.learn((value, bool), outcome)
+    if isinstance(value, Predicate):
+        value.learn(run, outcome)
+    elif isinstance(value, Choice):
+        narrow(run, value, lambda option: truth(run, option) in (outcome, None))
+    elif isinstance(value, Dim) and not outcome:
+        run.facts.assume_equal(value, Dim.of(0))
+
+
+def narrow(run: Run, choice: Choice, keep: Callable[[Value], bool]) -> None:
+    kept = tuple(option for option in choice.options if keep(option))
+    if 0 < len(kept) < len(choice.options):
+        run.facts.learn(choice, kept[0] if len(kept) == 1 else Choice(kept, choice.free))
+
+
+def agreed(outcomes: Sequence[bool | None]) -> bool | None:
+    return outcomes[0] if len(set(outcomes)) == 1 else None
+
+
+def is_free(value: Value) -> bool:
+    return isinstance(value, Unknown | Choice) and value.free
+
+
+def negation(run: Run, value: Value) -> Value:
+    known = truth(run, value)
+    if known is not None:
+        return not known
+    return Predicate(
+        lambda run, outcome: assume(run, value, not outcome),
+        free=is_free(value),
+        about_sizes=_about_sizes(value),
+    )
+
+
+def conjunction(run: Run, values: Sequence[Value]) -> Value:
+    known = [truth(run, value) for value in values]
+    undecided = [value for value, outcome in zip(values, known, strict=True) if outcome is None]
+    if False in known or not undecided:
+        return False not in known
+    about_sizes = any(map(_about_sizes, undecided))
+
+    def learn(run: Run, outcome: bool) -> None:
+        if outcome or len(undecided) == 1:
+            for value in undecided:
+                assume(run, value, outcome)
+        elif about_sizes:
+            run.facts.learn(VAGUE, True)
+
+    pairs = tuple(pair for v in undecided if isinstance(v, Predicate) for pair in v.pairs)
+    return Predicate(learn, free=all(map(is_free, undecided)), pairs=pairs, about_sizes=about_sizes)
+
+
+def disjunction(run: Run, values: Sequence[Value]) -> Value:
+    return negation(run, conjunction(run, [negation(run, value) for value in values]))
+
+
+def test_options(run: Run, choice: Choice, test: Callable[[Value], bool | None]) -> Value:
+    """A test on a choice, which narrows it to the options that give the outcome."""
+    outcomes = {id(option): test(option) for option in choice.options if option is not MISSING}
+    known = agreed(list(outcomes.values()))
+    if known is not None:
+        return known
+    return Predicate(
+        lambda run, outcome: narrow(run, choice, lambda o: outcomes.get(id(o)) in (outcome, None)),
+        free=choice.free,
+    )
+
+
+def _differ(run: Run, a: Dim, b: Dim) -> bool:
+    a, b = run.facts.size(a), run.facts.size(b)
+    if a.is_varying or b.is_varying:
+        return False
+    return at_least(a - b, 1, typical=False) or at_least(b - a, 1, typical=False)
+
+
+def sizes_equal(run: Run, a: Dim, b: Dim) -> Value:
+    if run.facts.size(a) == run.facts.size(b) and not a.is_varying:
+        return True
+    if _differ(run, a, b):
+        return False
+    return Predicate(lambda run, outcome: outcome and run.facts.assume_equal(a, b), pairs=((a, b),))
+
+
+def _about_sizes(value: Value) -> bool:
+    return isinstance(value, Predicate) and value.about_sizes

@@ -1,0 +1,174 @@
+"""Making an instance: from a call, or for any arguments at all."""
+
+import ast
+from typing import NamedTuple
+
+from gradtyped.checker.definitions import Class, Function
+from gradtyped.checker.findings import Site
+from gradtyped.checker.forgetting import forget, forget_placement
+from gradtyped.checker.heap import MISSING
+from gradtyped.checker.interpreter import (
+    attributes,
+    calls,
+    expressions,
+    functions,
+    hint_reader,
+    lifetimes,
+    matching,
+    symbolic,
+)
+from gradtyped.checker.run import PathEnded, Run
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Instance,
+    Items,
+    Keywords,
+    Record,
+    Unknown,
+    Value,
+    is_exact,
+)
+
+
+class Field(NamedTuple):
+    """A field of a dataclass or a named tuple. `options` are those of its `field(...)`."""
+
+    owner: Class
+    options: dict[str, ast.expr]
+    keyword_only: bool
+    init_only: bool
+
+
+def construct(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Value:
+    run.frame.module.uses.add(cls.module)
+    if cls.defines("__new__"):
+        return calls.call_unknown(run, arguments, keywords)
+    if cls.is_named_tuple or _has_generated_init(cls):
+        values = _bind_fields(run, cls, arguments, keywords)
+        if values is None:
+            return calls.call_unknown(run, arguments, keywords)
+        return from_fields(run, cls, values)
+    instance = blank(run, cls)
+    initializer = attributes.find(run, cls.mro, "__init__")
+    if initializer is not MISSING:
+        calls.call(run, initializer, (instance, *arguments), keywords)
+    elif cls.is_transformed or arguments or keywords:
+        forget(run, instance)
+    return instance
+
+
+def blank(run: Run, cls: Class) -> Instance:
+    instance = Instance(run.heap, cls, run.site)
+    if None in cls.mro:
+        forget(run, instance)
+    return instance
+
+
+def any_instance(run: Run, cls: Class, inventor: "symbolic.Inventor") -> Value:
+    """An instance built from any arguments, at any time in its life."""
+    mark = run.heap.mark()
+    try:
+        with run.capturing():
+            instance = _from_any_arguments(run, cls, inventor)
+    except PathEnded:
+        run.heap.undo(mark)
+        instance = blank(run, cls)
+        forget(run, instance)
+    forget_placement(run, instance, movable=True)
+    lifetimes.forget_later_changes(run, instance)
+    return instance
+
+
+def fields_of(cls: Class) -> dict[str, Field]:
+    fields: dict[str, Field] = {}
+    for base in reversed(cls.known_mro):
+        if base.dataclass is None and not base.is_named_tuple:
+            continue
+        keyword_only = bool((base.dataclass or {}).get("kw_only"))
+        for name, node in base.bindings.annotated.items():
+            annotation = ast.unparse(node.annotation).partition("[")[0]
+            keyword_only |= annotation.endswith("KW_ONLY")
+            if not annotation.endswith(("ClassVar", "KW_ONLY")):
+                options = _field_options(node.value)
+                own = keyword_only or "kw_only" in options
+                fields[name] = Field(base, options, own, annotation.endswith("InitVar"))
+    return fields
+
+
+def from_fields(run: Run, cls: Class, values: Keywords) -> Value:
+    fields, matcher = fields_of(cls), matching.Matcher(run, values)
+    for name, value in values.items():
+        hint = hint_reader.of_attribute(run, cls, name)
+        # `__post_init__` may well be what brings a tensor into its declared shape.
+        if not (hint.has_tensor and cls.defines("__post_init__")):
+            values[name] = matcher.conform(hint, value, f"expects {name}:")
+    if cls.is_named_tuple:
+        return Record(values, cls)
+    instance = blank(run, cls)
+    for name, value in values.items():
+        if not fields[name].init_only:
+            run.heap.write(instance.attributes, name, value)
+    if cls.defines("__post_init__"):
+        passed = tuple(values[name] for name in values if fields[name].init_only)
+        calls.call_method(run, instance, "__post_init__", passed, {})
+    return instance
+
+
+def _has_generated_init(cls: Class) -> bool:
+    for base in cls.mro:
+        if base is None or "__init__" in base.bindings.by_name:
+            return False
+        if base.dataclass is not None and base.dataclass.get("init", True):
+            return True
+    return False
+
+
+def _from_any_arguments(run: Run, cls: Class, inventor: "symbolic.Inventor") -> Value:
+    if cls.is_named_tuple or _has_generated_init(cls):
+        values: Keywords = {}
+        for name, field in fields_of(cls).items():
+            inventor.site = Site(
+                field.owner.module, field.owner.bindings.annotated[name].target, None
+            )
+            values[name] = inventor.invent(
+                hint_reader.of_attribute(run, cls, name), inventor.prefix + name
+            )
+        return from_fields(run, cls, values)
+    instance = blank(run, cls)
+    initializer = attributes.find(run, cls.mro, "__init__")
+    if isinstance(initializer, Function) and initializer.positional:
+        inventor.values = {initializer.positional[0]: instance}
+        functions.call_bound(run, initializer, inventor.arguments(initializer), instance)
+    elif initializer is not MISSING or cls.is_transformed:
+        forget(run, instance)
+    return instance
+
+
+def _bind_fields(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Keywords | None:
+    fields = fields_of(cls)
+    positional = [n for n, f in fields.items() if not f.keyword_only and "init" not in f.options]
+    # The fields of an unknown base come first, and shift the positions.
+    if (
+        not is_exact(arguments)
+        or len(arguments) > len(positional)
+        or (arguments and None in cls.mro)
+    ):
+        return None
+    given = dict(zip(positional, arguments, strict=False)) | keywords
+    if OTHER_KEYWORDS in keywords:
+        return {name: given.get(name, Unknown()) for name in fields}
+    return {n: given[n] if n in given else _default(run, field) for n, field in fields.items()}
+
+
+def _default(run: Run, field: Field) -> Value:
+    source = field.options.get("default_factory") or field.options.get("default")
+    if source is None:
+        return Unknown()
+    value = expressions.evaluate(Run(run.loader, field.owner.scope), source)
+    return calls.call(run, value, (), {}) if "default_factory" in field.options else value
+
+
+def _field_options(value: ast.expr | None) -> dict[str, ast.expr]:
+    if isinstance(value, ast.Call) and ast.unparse(value.func) in ("field", "dataclasses.field"):
+        return {keyword.arg or "": keyword.value for keyword in value.keywords}
+    return {} if value is None else {"default": value}

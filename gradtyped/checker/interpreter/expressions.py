@@ -1,0 +1,207 @@
+"""The value of an expression."""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from gradtyped.checker.definitions import Function
+from gradtyped.checker.interpreter import (
+    attributes,
+    branches,
+    calls,
+    comparisons,
+    comprehensions,
+    conditions,
+    declarations,
+    iteration,
+    names,
+    operators,
+    subscripts,
+)
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Dict,
+    Items,
+    Keywords,
+    List,
+    Unknown,
+    Value,
+    is_constant,
+)
+
+# Expressions and calls inside each other, past which a value is unknown.
+MAX_NESTING = 400
+
+
+def evaluate(run: Run, node: ast.expr) -> Value:
+    if type(node) is ast.Constant:
+        return node.value
+    if run.nesting > MAX_NESTING:
+        return Unknown()
+    run.nesting += 1
+    try:
+        value = run.current(_EVALUATORS.get(type(node), _anything)(run, node))
+    finally:
+        run.nesting -= 1
+    if run.observed is not None and len(run.frames) == 1:
+        run.observe(node, value)
+    return value
+
+
+def evaluate_items(run: Run, nodes: list[ast.expr]) -> Items:
+    items: list[Value] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            items += iteration.items_of(run, evaluate(run, node.value))
+        else:
+            items.append(evaluate(run, node))
+    return tuple(items)
+
+
+def evaluate_keywords(run: Run, nodes: list[ast.keyword]) -> Keywords:
+    keywords: Keywords = {}
+    for node in nodes:
+        value = evaluate(run, node.value)
+        keywords |= iteration.entries_of(value) if node.arg is None else {node.arg: value}
+    return keywords
+
+
+def _name(run: Run, node: ast.Name) -> Value:
+    return names.lookup(run, run.frame.scope, node.id)
+
+
+def _attribute(run: Run, node: ast.Attribute) -> Value:
+    owner = evaluate(run, node.value)
+    run.frame.node = node
+    return attributes.get(run, owner, node.attr)
+
+
+def _call(run: Run, node: ast.Call) -> Value:
+    function = node.func
+    target = evaluate(run, function.value if isinstance(function, ast.Attribute) else function)
+    arguments, keywords = evaluate_items(run, node.args), evaluate_keywords(run, node.keywords)
+    run.frame.node = node
+    if isinstance(function, ast.Attribute):
+        return calls.call_method(run, target, function.attr, arguments, keywords)
+    return calls.call(run, target, arguments, keywords)
+
+
+def _subscript(run: Run, node: ast.Subscript) -> Value:
+    owner, index = evaluate(run, node.value), evaluate(run, node.slice)
+    run.frame.node = node
+    return subscripts.get(run, owner, index)
+
+
+def _slice(run: Run, node: ast.Slice) -> Value:
+    return slice(*(part and evaluate(run, part) for part in (node.lower, node.upper, node.step)))
+
+
+def _binary(run: Run, node: ast.BinOp) -> Value:
+    # A long sum nests to the left, deeper than recursion could go.
+    spine = [node]
+    while isinstance(spine[-1].left, ast.BinOp):
+        spine.append(spine[-1].left)
+    value = evaluate(run, spine[-1].left)
+    for step in reversed(spine):
+        right = evaluate(run, step.right)
+        run.frame.node = step
+        value = operators.binary(run, type(step.op), value, right)
+    return value
+
+
+def _unary(run: Run, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return conditions.negation(run, branches.test(run, node.operand))
+    operand = evaluate(run, node.operand)
+    run.frame.node = node
+    return operators.unary(run, type(node.op), operand)
+
+
+def _compare(run: Run, node: ast.Compare) -> Value:
+    left, results = evaluate(run, node.left), []
+    for operator, operand in zip(node.ops, node.comparators, strict=True):
+        right = evaluate(run, operand)
+        run.frame.node = node
+        results.append(comparisons.compare(run, type(operator), left, right))
+        left = right
+    return results[0] if len(results) == 1 else conditions.conjunction(run, results)
+
+
+def _conditional(run: Run, node: ast.IfExp) -> Value:
+    condition = branches.test(run, node.test)
+    return branches.choose(
+        run, condition, lambda: evaluate(run, node.body), lambda: evaluate(run, node.orelse)
+    )
+
+
+def _dict(run: Run, node: ast.Dict) -> Value:
+    entries: dict[Any, Value] = {}
+    for key_node, value_node in zip(node.keys, node.values, strict=True):
+        key = key_node and evaluate(run, key_node)
+        value = evaluate(run, value_node)
+        if key_node is not None and is_constant(key):
+            entries[key] = value
+            continue
+        added = iteration.entries_of(value) if key_node is None else {OTHER_KEYWORDS: Unknown()}
+        entries = iteration.updated(entries, added)
+    return Dict(run.heap, entries)
+
+
+def _formatted(run: Run, node: ast.JoinedStr) -> Value:
+    text: str | None = ""
+    for part in node.values:
+        value = evaluate(run, part.value if isinstance(part, ast.FormattedValue) else part)
+        value = run.facts.size(value).constant if isinstance(value, Dim) else value
+        plain = not isinstance(part, ast.FormattedValue) or (part.conversion, part.format_spec) == (
+            -1,
+            None,
+        )
+        text = (
+            f"{text}{value}"
+            if text is not None and plain and isinstance(value, str | int)
+            else None
+        )
+    return Unknown(type=str) if text is None else text
+
+
+def _walrus(run: Run, node: ast.NamedExpr) -> Value:
+    value = evaluate(run, node.value)
+    names.assign(run, node.target.id, value)
+    return value
+
+
+def _lambda(run: Run, node: ast.Lambda) -> Function:
+    return declarations.make_function(run, node)
+
+
+def _anything(run: Run, node: ast.expr) -> Value:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr):
+            evaluate(run, child)
+    return Unknown()
+
+
+_EVALUATORS: dict[type, Callable[[Run, Any], Value]] = {
+    ast.Name: _name,
+    ast.Attribute: _attribute,
+    ast.Call: _call,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.BoolOp: lambda run, node: branches.boolean(run, node, as_test=False),
+    ast.IfExp: _conditional,
+    ast.Tuple: lambda run, node: evaluate_items(run, node.elts),
+    ast.List: lambda run, node: List(run.heap, evaluate_items(run, node.elts)),
+    ast.Dict: _dict,
+    ast.JoinedStr: _formatted,
+    ast.NamedExpr: _walrus,
+    ast.Lambda: _lambda,
+    ast.ListComp: lambda run, node: comprehensions.sequence(run, node),
+    ast.GeneratorExp: lambda run, node: comprehensions.sequence(run, node),
+    ast.DictComp: lambda run, node: comprehensions.mapping(run, node),
+    ast.SetComp: lambda run, node: Unknown(),
+}

@@ -1,0 +1,160 @@
+"""Calling a function: its signature is checked, and its body is followed with the real values."""
+
+import ast
+
+from gradtyped.checker.definitions import Function, Scope
+from gradtyped.checker.forgetting import forget
+from gradtyped.checker.hints import ANY_HINT
+from gradtyped.checker.interpreter import (
+    calls,
+    expressions,
+    hint_reader,
+    matching,
+    signatures,
+    statements,
+)
+from gradtyped.checker.joins import merge
+from gradtyped.checker.run import STEP_BUDGET, Frame, Path, PathEnded, Run
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Dict,
+    Instance,
+    Items,
+    Keywords,
+    Unknown,
+    Value,
+    is_exact,
+    unknown_items,
+)
+
+MAX_DEPTH = 48
+# How often one function may be on the stack for the same object, which bounds recursion.
+MAX_REENTRY = 3
+
+
+def call(run: Run, function: Function, arguments: Items, keywords: Keywords) -> Value:
+    run.frame.module.uses.add(function.module)
+    values = bind(run, function, arguments, keywords)
+    if values is None:
+        return calls.call_unknown(run, arguments, keywords)
+    return call_bound(run, function, values, arguments[0] if arguments and function.owner else None)
+
+
+def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) -> Value:
+    hints = hint_reader.of_function(run, function)
+    matcher = matching.Matcher(run, values)
+    fits = not hints or matcher.conform_arguments(function, hints)
+    if fits and _should_follow(run, function, receiver):
+        frame = Frame(Scope(function.module, function.closure), function, run.heap.mark())
+        frame.receiver, frame.matcher = receiver, matcher
+        run.push(frame)
+        try:
+            return run_body(run, frame, values)
+        except PathEnded:
+            # A stub ends only by failing. Other code may be a helper whose job is to raise.
+            if not function.module.is_stub:
+                raise PathEnded(raised=True) from None
+        finally:
+            run.pop()
+    if function.has_body and fits and not function.module.is_stub:
+        changes_receiver = function.name.endswith("__init__")
+        forget(run, tuple(v for v in values.values() if changes_receiver or v is not receiver))
+    if function.is_deferred:
+        return Unknown()
+    return signatures.declared_result(run, function, matcher if fits else None)
+
+
+def run_body(run: Run, frame: Frame, values: Keywords) -> Value:
+    """Run the frame's function, and go on from where its exits meet."""
+    assert frame.function is not None
+    function, node = frame.function, frame.function.node
+    frame.has_shapes = any(hint.has_shape for hint in (function.hints or {}).values())
+    frame.scope.variables.update(values)
+    if function.module.changes_torch_defaults:
+        run.mode = run.mode._replace(unknown_defaults=True)
+    try:
+        if isinstance(node, ast.Lambda):
+            return expressions.evaluate(run, node.body)
+        value = _to_the_end(run, node.body)
+        if not frame.exits:
+            return value
+        frame.exits.append(Path(run.heap.changes(frame.mark), value))
+    except PathEnded:
+        if not frame.exits:
+            raise
+    run.heap.undo(frame.mark)
+    if not frame.scope.captured:
+        for path in frame.exits:
+            path.changes.pop(id(frame.scope.variables), None)
+    return merge(run, frame.exits)
+
+
+def returned(run: Run, node: ast.Return) -> Value:
+    """The value of a `return`, checked against the signature."""
+    frame = run.frame
+    value = None if node.value is None else expressions.evaluate(run, node.value)
+    function, matcher = frame.function, frame.matcher
+    if function is None or matcher is None or function.is_deferred:
+        return value
+    hint = (function.hints or {}).get("return", ANY_HINT)
+    frame.node = node
+    return (
+        value
+        if hint is ANY_HINT
+        else matcher.extended().conform(hint, value, "is declared to give")
+    )
+
+
+def bind(run: Run, function: Function, arguments: Items, keywords: Keywords) -> Keywords | None:
+    """The value of each parameter, or None if the call cannot be matched to them."""
+    spec, names = function.node.args, function.positional
+    sure = next((i for i, item in enumerate(arguments) if not is_exact((item,))), len(arguments))
+    values: Keywords = dict(zip(names, arguments[:sure], strict=False))
+    extra = arguments[len(names) :]
+    if sure < min(len(names), len(arguments)):
+        values |= {name: Unknown() for name in names[sure:] if name not in keywords}
+        extra = unknown_items()
+    if spec.vararg is not None:
+        values[spec.vararg.arg] = extra
+    elif sure > len(names):
+        return None
+    by_keyword = {arg.arg for arg in (*spec.args, *spec.kwonlyargs)} if keywords else ()
+    rest = {name: value for name, value in keywords.items() if name not in by_keyword}
+    if any(name in values for name in keywords if name in by_keyword):
+        return None
+    values |= {name: value for name, value in keywords.items() if name in by_keyword}
+    if spec.kwarg is not None:
+        values[spec.kwarg.arg] = Dict(run.heap, rest)
+    elif rest.keys() - {OTHER_KEYWORDS}:
+        return None
+    for parameter in function.parameters:
+        if parameter.arg not in values:
+            if OTHER_KEYWORDS in keywords:
+                values[parameter.arg] = Unknown()
+            elif parameter.arg in function.defaults:
+                values[parameter.arg] = function.defaults[parameter.arg]
+            else:
+                return None
+    return values
+
+
+def _to_the_end(run: Run, body: list[ast.stmt]) -> Value:
+    """A last `return` needs no record of its path unless there are others."""
+    *leading, last = body
+    statements.execute_all(run, leading)
+    if isinstance(last, ast.Return):
+        run.steps += 1
+        return returned(run, last)
+    statements.execute(run, last)
+    return None
+
+
+def _should_follow(run: Run, function: Function, receiver: Value) -> bool:
+    if not function.has_body or function.is_deferred or len(run.frames) > MAX_DEPTH:
+        return False
+    if function.module.is_stub:
+        return run.steps < 4 * STEP_BUDGET
+    if run.over_budget or (isinstance(receiver, Instance) and not receiver.exact):
+        return False
+    active = [f for f in run.frames if f.function and f.function.node is function.node]
+    return sum(frame.receiver is receiver for frame in active) < MAX_REENTRY

@@ -1,0 +1,153 @@
+"""The elements of anything that can be iterated over, indexed or unpacked."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from gradtyped.checker.interpreter import branches, calls, operations
+from gradtyped.checker.joins import either
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Shape, Variadic
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Choice,
+    Dict,
+    Instance,
+    Items,
+    List,
+    Range,
+    Repeat,
+    Unknown,
+    Value,
+    as_items,
+    is_exact,
+    unknown_items,
+)
+
+# A longer sequence is described by its elements' common type.
+MAX_ITEMS = 64
+
+
+def items_of(run: Run, value: Value) -> Items:
+    value = run.current(value)
+    if (items := as_items(value)) is not None:
+        return resolved(run, items)
+    if isinstance(value, Range):
+        length = run.facts.size(value.length).constant
+        if length is not None and length <= MAX_ITEMS:
+            return tuple(plain_int(value.start + value.step * i) for i in range(length))
+        return (Repeat((value.start + value.step * varying_size(),), value.length),)
+    if isinstance(value, Dict):
+        keys = tuple(key for key in value.entries if key != OTHER_KEYWORDS)
+        return unknown_items() if OTHER_KEYWORDS in value.entries else keys
+    if isinstance(value, Tensor):
+        rows = operations.apply(run, "torch.unbind", (value,))
+        return rows if isinstance(rows, tuple) else (Repeat((Tensor(),)),)
+    if isinstance(value, Instance) and value.cls.may_define("__iter__"):
+        iterator = calls.call_method(run, value, "__iter__", (), {})
+        return unknown_items(value) if isinstance(iterator, Instance) else items_of(run, iterator)
+    if isinstance(value, Choice):
+        joined = branches.for_each_option(run, value, lambda o: List(run.heap, items_of(run, o)))
+        return joined.items if isinstance(joined, List) else unknown_items()
+    if isinstance(value, str) and len(value) <= MAX_ITEMS:
+        return tuple(value)
+    return unknown_items(value.source if isinstance(value, Unknown) else value)
+
+
+def resolved(run: Run, items: Items) -> Items:
+    """The items with the runs and repeats that have become known spelled out."""
+    if is_exact(items):
+        return items
+    spelled: list[Value] = []
+    for item in items:
+        if isinstance(item, Variadic):
+            spelled += run.facts.shape((item,))
+        elif isinstance(item, Repeat) and run.facts.size(item.count) == 0:
+            continue
+        else:
+            spelled.append(item)
+    return tuple(spelled)
+
+
+def length(items: Items) -> Dim:
+    total = Dim.of(0)
+    for item in items:
+        if isinstance(item, Repeat):
+            inner = length(item.items)
+            total += item.count * inner if inner.constant is not None else Dim.unknown()
+        else:
+            total += item.length if isinstance(item, Variadic) else 1
+    return total
+
+
+def any_element(run: Run, items: Items) -> Value:
+    """What an element at an unknown position is."""
+    options: list[Value] = []
+    for item in items:
+        if isinstance(item, Repeat):
+            options.append(one_of_many(any_element(run, item.items)))
+        else:
+            options.append(Dim.unknown() if isinstance(item, Variadic) else item)
+    return either(run, options)
+
+
+def one_of_many(element: Value) -> Value:
+    """An element of a `Repeat`, with sizes of its own where elements differ."""
+    if isinstance(element, Dim) and element.is_varying:
+        own = {s: Dim.unknown(None, s.minimum) for s in element.symbols if s.varying}
+        return element.substitute(own.get)
+    if isinstance(element, Variadic):
+        return Variadic() if element.varying else element
+    if isinstance(element, Tensor):
+        shape = cast(Shape, tuple(map(one_of_many, element.shape)))
+        return element if shape == element.shape else element.with_shape(shape)
+    if type(element) is Unknown:
+        shared = element.has_size and not element.as_size().symbol
+        size = cast(Dim, one_of_many(element.as_size())) if shared else None
+        return Unknown(type=element.type, source=element.source, size=size)
+    if type(element) is tuple:
+        return tuple(map(one_of_many, element))
+    return Choice(element.options, element.free) if isinstance(element, Choice) else element
+
+
+def take(run: Run, items: Items, first: int, last: int) -> tuple[Items, Items, Items] | None:
+    """The first and last elements and the rest, of a sequence that must have that many."""
+    if is_exact(items):
+        cut = len(items) - last
+        return (items[:first], items[first:cut], items[cut:]) if first <= cut else None
+    if [type(item) for item in items if not isinstance(item, Dim)] == [Variadic]:
+        items = run.facts.expose(cast(Shape, items), first, last)
+    loose = [position for position, item in enumerate(items) if not is_exact((item,))]
+    head, tail = items[: loose[0]][:first], items[loose[-1] + 1 :][::-1][:last][::-1]
+    rest = items[len(head) : len(items) - len(tail)]
+    missing = first + last - len(head) - len(tail)
+    if not missing:
+        return head, rest, tail
+    after_head, before_tail = items[len(head) :], items[: len(items) - len(tail)]
+    head += tuple(any_element(run, after_head) for _ in range(first - len(head)))
+    tail = (*(any_element(run, before_tail) for _ in range(last - len(tail))), *tail)
+    match rest:
+        case (Repeat(items=(element,)) as repeat,):
+            return head, (Repeat((element,), repeat.count - missing, repeat.optional),), tail
+    return head, unknown_items(), tail
+
+
+def entries_of(value: Value) -> dict[Any, Value]:
+    return dict(value.entries) if isinstance(value, Dict) else {OTHER_KEYWORDS: Unknown()}
+
+
+def updated(old: Mapping[Any, Value], new: Mapping[Any, Value]) -> dict[Any, Value]:
+    """Keys that are unknown may replace any of the old ones."""
+    return dict(new) if OTHER_KEYWORDS in new else {**old, **new}
+
+
+def plain_int(size: Dim) -> int | Dim:
+    return size if size.constant is None else size.constant
+
+
+def varying_size() -> Dim:
+    size = Dim.unknown()
+    for symbol in size.symbols:
+        symbol.varying = True
+    return size

@@ -1,0 +1,208 @@
+"""Loops: unrolled where the passes are few and known, and otherwise run to a fixed point."""
+
+import ast
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from gradtyped.checker.heap import Changes, Replacements, Store
+from gradtyped.checker.interpreter import (
+    assignment,
+    branches,
+    conditions,
+    expressions,
+    iteration,
+    statements,
+)
+from gradtyped.checker.joins import merge
+from gradtyped.checker.run import Doubt, Loop, Path, PathEnded, Run
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.values import Contents, Items, Range, Repeat, Unknown, Value
+from gradtyped.checker.widening import Summary, Widening
+
+MAX_PASSES = 5
+# A counted loop is unrolled until it has taken this many steps. Two passes always are, since
+# the second shows whether the body accepts its own output.
+UNROLL_STEPS = 1500
+UNROLL_PASSES = 24
+
+Body = Callable[[Value], None]
+
+
+def for_loop(run: Run, node: ast.For | ast.AsyncFor) -> None:
+    iterable = expressions.evaluate(run, node.iter)
+    run.frame.node = node.iter
+
+    def body(element: Value) -> None:
+        assignment.assign(run, node.target, element)
+        statements.execute_all(run, node.body)
+
+    if isinstance(iterable, Range):
+        _loop(run, lambda: _over_range(run, iterable, body), node.orelse)
+    else:
+        items = iteration.items_of(run, iterable)
+        _loop(run, lambda: _over_items(run, items, body), node.orelse)
+
+
+def while_loop(run: Run, node: ast.While) -> None:
+    def body(_: Value) -> None:
+        statements.execute_all(run, node.body)
+
+    def guarded() -> None:
+        condition = branches.test(run, node.test)
+        if conditions.truth(run, condition) is None:
+            branches.doubt(run)
+            conditions.assume(run, condition, True)
+        _one_pass(run, body, None)
+
+    def passes() -> None:
+        for _ in range(UNROLL_PASSES if not _is_endless(node) else 0):
+            goes_on = conditions.truth(run, branches.test(run, node.test))
+            if goes_on is False:
+                return
+            if goes_on is None or run.steps > start + UNROLL_STEPS:
+                break
+            _one_pass(run, body, None)
+        _to_fixed_point(run, guarded, Dim.unknown())
+        if _is_endless(node):
+            raise PathEnded(raised=True)
+
+    start = run.steps
+    _loop(run, passes, node.orelse)
+
+
+def _is_endless(node: ast.While) -> bool:
+    return isinstance(node.test, ast.Constant) and bool(node.test.value)
+
+
+def _loop(run: Run, passes: Callable[[], None], orelse: list[ast.stmt]) -> None:
+    frame, loop = run.frame, Loop(run.heap.mark())
+    doubt, exits = frame.doubt, len(frame.exits)
+    finished = False
+    frame.loops.append(loop)
+    try:
+        try:
+            passes()
+        finally:
+            frame.loops.pop()
+        statements.execute_all(run, orelse)
+        finished = True
+    except PathEnded:
+        if not loop.breaks:
+            raise
+    if loop.breaks:
+        paths = [Path(run.heap.changes(loop.mark))] * finished + loop.breaks
+        run.heap.undo(loop.mark)
+        merge(run, paths)
+    frame.doubt = doubt if len(frame.exits) == exits else Doubt.UNKNOWN
+
+
+def _over_range(run: Run, numbers: Range, body: Body) -> None:
+    length, start, done = run.facts.size(numbers.length).constant, run.steps, 0
+    while length is not None and done < length:
+        spent = run.steps > start + UNROLL_STEPS or length > UNROLL_PASSES
+        if (spent and done >= 2) or run.over_budget:
+            break
+        _one_pass(run, body, iteration.plain_int(numbers.start + numbers.step * done))
+        done += 1
+    if length is None or done < length:
+
+        def counted() -> None:
+            _one_pass(run, body, numbers.start + numbers.step * (Dim.unknown() + done))
+
+        _to_fixed_point(run, counted, numbers.length - done)
+
+
+def _over_items(run: Run, items: Items, body: Body) -> None:
+    for position, item in enumerate(items):
+        if run.over_budget and position + 2 < len(items):
+            _over_repeat(run, Repeat((Unknown(source=items),), optional=True), body)
+            return
+        if isinstance(item, Variadic):
+            _over_repeat(run, Repeat((iteration.varying_size(),), item.length), body)
+        elif isinstance(item, Repeat):
+            _over_repeat(run, item, body)
+        else:
+            _one_pass(run, body, item)
+
+
+def _over_repeat(run: Run, repeat: Repeat, body: Body) -> None:
+    def once() -> None:
+        if repeat.optional:
+            branches.doubt(run)
+        _over_items(run, tuple(map(iteration.one_of_many, repeat.items)), body)
+
+    count = run.facts.size(repeat.count).constant
+    unrolled = 0 if count is None or run.over_budget else min(count, 2)
+    for _ in range(unrolled):
+        once()
+    if count != unrolled:
+        _to_fixed_point(run, once, repeat.count - unrolled)
+
+
+def _one_pass(run: Run, body: Body, element: Value) -> None:
+    """Run the body, and go on from where its end and its `continue`s meet."""
+    loop, doubt = run.frame.loops[-1], run.frame.doubt
+    loop.iteration_mark, loop.continues = run.heap.mark(), []
+    jumps = len(loop.breaks), len(run.frame.exits)
+    finished = False
+    try:
+        body(element)
+        finished = True
+    except PathEnded:
+        if not loop.continues:
+            raise
+    if loop.continues:
+        paths = [Path(run.heap.changes(loop.iteration_mark))] * finished + loop.continues
+        run.heap.undo(loop.iteration_mark)
+        merge(run, paths)
+    if jumps == (len(loop.breaks), len(run.frame.exits)):
+        run.frame.doubt = doubt
+
+
+def _to_fixed_point(run: Run, one_pass: Callable[[], None], count: Dim) -> None:
+    """Reach a state that holds after any number of passes."""
+    summary, start = Summary(), run.heap.mark()
+    doubt, breaks = run.frame.doubt, len(run.frame.loops[-1].breaks)
+    for number in range(MAX_PASSES):
+        mark = run.heap.mark()
+        # A later pass may never happen, so what it needs is a requirement and not an error.
+        with run.capturing() if number else nullcontext():
+            try:
+                one_pass()
+                changes = run.heap.changes(mark)
+            except PathEnded:
+                changes = {}
+        run.heap.undo(mark)
+        run.frame.doubt = doubt
+        widened = Widening(run, summary, changes).paths(None, None).changes
+        unsettled = _unsettled(widened, summary)
+        run.heap.apply(widened)
+        if not unsettled:
+            break
+        if number + 1 == MAX_PASSES or run.over_budget:
+            for store, key in unsettled:
+                run.heap.write(store, key, Tensor() if isinstance(key, Tensor) else Unknown())
+            break
+    ran_to_the_end = len(run.frame.loops[-1].breaks) == breaks
+    _count_appended(run, run.heap.changes(start), summary, count if ran_to_the_end else None)
+
+
+def _unsettled(widened: Changes, summary: Summary) -> list[tuple[Store, object]]:
+    """What the next pass would find different. New variables were unknown to this one."""
+    return [
+        (store, key)
+        for store, entries in widened.values()
+        for key in entries
+        if (key.serial < summary.start if isinstance(store, Replacements) else key in store)
+    ]
+
+
+def _count_appended(run: Run, changes: Changes, summary: Summary, count: Dim | None) -> None:
+    for store, entries in changes.values():
+        items = entries.get(None) if isinstance(store, Contents) else None
+        if isinstance(items, tuple) and items and summary.owns(items[-1]):
+            summary.mark_varying(items[-1].items)
+            optional = count is None or not count.is_known
+            run.heap.write(store, None, (*items[:-1], Repeat(items[-1].items, count, optional)))

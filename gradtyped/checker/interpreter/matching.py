@@ -1,0 +1,327 @@
+"""Checking values against hints, with dim names that agree throughout one signature."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from gradtyped.checker.broadcasting import broadcast_shapes, broadcast_to, withdraw_suspicion
+from gradtyped.checker.definitions import Function
+from gradtyped.checker.diagnostics import Code
+from gradtyped.checker.heap import MISSING
+from gradtyped.checker.hints import (
+    ANY_HINT,
+    BuiltinHint,
+    Hint,
+    MappingHint,
+    SequenceHint,
+    TensorHint,
+    TupleHint,
+    UnionHint,
+)
+from gradtyped.checker.interpreter import hint_reader, iteration, symbolic
+from gradtyped.checker.interpreter.dim_names import DimNames
+from gradtyped.checker.op import Failed, Op
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of
+from gradtyped.checker.tensors import Device, Tensor, Traits
+from gradtyped.checker.values import (
+    Choice,
+    Dict,
+    Instance,
+    Record,
+    Repeat,
+    Unknown,
+    Value,
+    as_items,
+    is_constant,
+    is_exact,
+)
+from gradtyped.types.expressions import Argument, Name, leaves
+from gradtyped.types.shapes import Axis
+from gradtyped.types.tensor_type import TensorType
+
+
+class Matcher(DimNames):
+    def __init__(self, run: Run, values: Mapping[str, Value]) -> None:
+        super().__init__(run, values)
+        # Runs that only `*#name` has bound so far, so that they may still stretch.
+        self.stretchable: set[str] = set()
+        self.on_same_device: list[Tensor] = []
+        self.tensors: list[tuple[TensorType, Tensor]] = []
+        self._postponed: list[Callable[[], object]] = []
+
+    def extended(self) -> Matcher:
+        """A matcher with the same bindings, whose new ones stay its own."""
+        copy = Matcher(self.run, self.values)
+        copy.sizes, copy.runs = dict(self.sizes), dict(self.runs)
+        copy.stretchable, copy.on_same_device = set(self.stretchable), list(self.on_same_device)
+        return copy
+
+    def conform_arguments(self, function: Function, hints: Mapping[str, Hint]) -> bool:
+        """Check a call, and refine each argument by its hint. Returns whether all of them fit."""
+        assert isinstance(self.values, dict)
+        spec = function.node.args
+        try:
+            for name, value in list(self.values.items()):
+                hint = hints.get(name, ANY_HINT)
+                if spec.vararg and name == spec.vararg.arg:
+                    hint = SequenceHint(hint)
+                elif spec.kwarg and name == spec.kwarg.arg:
+                    hint = MappingHint(hint)
+                self.values[name] = self._match(hint, value, f"expects {name}:")
+            self._finish()
+        except Failed:
+            return False
+        return True
+
+    def conform(self, hint: Hint, value: Value, verb: str) -> Value:
+        """The value refined by the hint, or unknown if it does not fit."""
+        with suppress(Failed):
+            value = self._match(hint, value, verb)
+            self._finish()
+            return value
+        return Unknown()
+
+    def _finish(self) -> None:
+        while self._postponed:
+            self._postponed.pop(0)()
+
+    def _match(self, hint: Hint, value: Value, verb: str) -> Value:
+        given, value = value, self.run.current(value)
+        if isinstance(hint, BuiltinHint) and type(value) is Unknown and value.type is None:
+            return value.as_size() if hint.type is int else value
+        if not hint.has_tensor:
+            return given
+        if isinstance(value, Choice):
+            # What may be None cannot bind a name for the calls in which it is.
+            self._postponed.append(lambda: self._match_options(hint, value, verb))
+            return given
+        if isinstance(hint, UnionHint):
+            return self._match_union(hint, value, verb)
+        if isinstance(hint, TensorHint):
+            return self._match_array(hint, value, verb)
+        if isinstance(value, Unknown):
+            return symbolic.Inventor.sharing(self).invent(hint, None)
+        if isinstance(hint, MappingHint) and isinstance(value, Dict):
+            for entry in value.entries.values():
+                self._match(hint.parts[0], entry, verb)
+        items = as_items(value)
+        if isinstance(hint, SequenceHint) and items is not None:
+            self._match_each(hint.parts[0], items, verb)
+        if (
+            isinstance(hint, TupleHint)
+            and isinstance(value, tuple)
+            and is_exact(value)
+            and len(value) == len(hint.parts)
+        ):
+            refined = [self._match(h, v, verb) for h, v in zip(hint.parts, value, strict=True)]
+            return value if isinstance(value, Record) else tuple(refined)
+        return value
+
+    def _match_each(self, hint: Hint, items: tuple[Value, ...], verb: str) -> None:
+        for item in items:
+            if isinstance(item, Repeat):
+                self._match_each(hint, tuple(map(iteration.one_of_many, item.items)), verb)
+            else:
+                self._match(hint, item, verb)
+
+    def _match_options(self, hint: Hint, choice: Choice, verb: str) -> None:
+        options = [o for o in choice.options if o is not None and o is not MISSING]
+        if len(options) == 1:
+            mark, trial = self.run.heap.mark(), self.extended()
+            trial._match(hint, options[0], verb)
+            trial._finish()
+            self.run.heap.undo(mark)
+
+    def _match_union(self, hint: UnionHint, value: Value, verb: str) -> Value:
+        arms = [arm for arm in hint.parts if _may_describe(arm, value)]
+        if isinstance(value, Unknown) or not arms:
+            return value
+        if len(arms) == 1:
+            return self._match(arms[0], value, verb)
+        fitting = [arm for arm in arms if self._fits(arm, value)]
+        if fitting or not all(isinstance(arm, TensorHint) for arm in arms):
+            return self._match(fitting[0], value, verb) if len(fitting) == 1 else value
+        texts = " | ".join(str(arm.type) for arm in arms if isinstance(arm, TensorHint))
+        dtypes = [arm.type.dtypes for arm in arms if isinstance(arm, TensorHint)]
+        wrong_dtype = isinstance(value, Tensor) and not any(value.dtype & d for d in dtypes)
+        Op(self.run).fail(
+            Code.DTYPE if wrong_dtype else Code.SHAPE, f"{verb} {{}}, got {{}}", texts, value
+        )
+
+    def _fits(self, hint: Hint, value: Value) -> bool:
+        mark, trial = self.run.heap.mark(), self.extended()
+        try:
+            with self.run.capturing():
+                trial._match(hint, value, "")
+                trial._finish()
+        except Failed:
+            return False
+        finally:
+            self.run.heap.undo(mark)
+        return True
+
+    def _match_array(self, hint: TensorHint, value: Value, verb: str) -> Value:
+        run = self.run
+        if hint.array is None:
+            tensor = (
+                value.as_tensor() if isinstance(value, Unknown) and value.type is None else value
+            )
+            return (
+                self._match_tensor(hint.type, tensor, verb) if isinstance(tensor, Tensor) else value
+            )
+        if isinstance(value, Unknown):
+            value = symbolic.array_instance(run, hint.array, Tensor())
+        dense = value.attributes.get(hint_reader.DENSE) if isinstance(value, Instance) else None
+        if isinstance(value, Instance) and isinstance(dense, Tensor):
+            self.run.heap.write(
+                value.attributes, hint_reader.DENSE, self._match_tensor(hint.type, dense, verb)
+            )
+        return value
+
+    def _match_tensor(self, stated: TensorType, given: Tensor, verb: str) -> Tensor:
+        op, tensor = Op(self.run), self.run.sharpened(given)
+        message = f"{verb} {{}}, got {{}}"
+        self._match_shape(op, stated, tensor, verb)
+        withdraw_suspicion(tensor.shape if rank_of(tensor.shape) and len(stated.axes) > 1 else ())
+        if not tensor.dtype & stated.dtypes:
+            op.fail(Code.DTYPE, message, str(stated), tensor)
+        if stated.device is not None and tensor.device.differs_from(stated.device):
+            op.fail(Code.DEVICE, f"{message} on {{}}", str(stated), tensor, tensor.device)
+        if stated.layout is not None and tensor.layout not in (None, stated.layout.name):
+            op.fail(Code.LAYOUT, f"{message} with layout {{}}", str(stated), tensor, tensor.layout)
+        if _contradicts_gradient(self.run, stated, tensor):
+            op.fail(Code.GRAD, message, str(stated), tensor)
+        if stated.same_device:
+            for other in self.on_same_device:
+                if tensor.device.differs_from(other.device):
+                    where = f"{message} on {{}} after another on {{}}"
+                    op.fail(Code.DEVICE, where, str(stated), tensor, tensor.device, other.device)
+            self.on_same_device.append(tensor)
+        refined = _refined(stated, given)
+        self.tensors.append((stated, self.run.sharpened(refined)))
+        return refined
+
+    def _match_shape(self, op: Op, stated: TensorType, tensor: Tensor, verb: str) -> None:
+        wanted = [item for axis in stated.axes for item in self._spelled_out(axis)]
+        loose = [i for i, item in enumerate(wanted) if _is_run(item)]
+        if len(loose) > 1:
+            return
+        fail = f"{verb} {{}}, got {{}}", str(stated), tensor
+        if not loose:
+            pairs = list(zip(wanted, op.with_rank(tensor, len(wanted), *fail), strict=True))
+        else:
+            first, last = loose[0], len(wanted) - loose[0] - 1
+            shape = op.facts.expose(tensor.shape, first, last)
+            if len(shape) < first + last:
+                op.fail(Code.SHAPE, *fail)
+            outer = plain(shape[:first] + shape[len(shape) - last :])
+            pairs = list(zip(wanted[:first] + wanted[first + 1 :], outer, strict=True))
+            self._match_run(op, wanted[first], shape[first : len(shape) - last], fail)
+        for item, size in pairs:
+            assert not isinstance(item, Variadic)
+            if isinstance(item, Axis) and item.size is not None and not self._is_ready(item):
+                self._postponed.append(
+                    partial(self._match_dim, op, item, size, verb, stated, tensor)
+                )
+            else:
+                self._match_dim(op, item, size, verb, stated, tensor)
+
+    def _spelled_out(self, axis: Axis) -> tuple[Axis | Dim | Variadic, ...]:
+        if isinstance(axis.size, Argument) and not axis.broadcast:
+            return self.spliced(axis.size)
+        return (axis,)
+
+    def _is_ready(self, axis: Axis) -> bool:
+        """An expression waits until the other arguments have bound its names."""
+        assert axis.size is not None
+        names = [leaf.name for leaf in leaves(axis.size) if isinstance(leaf, Name)]
+        return isinstance(axis.size, Name) or all(name in self.sizes for name in names)
+
+    def _match_dim(
+        self, op: Op, wanted: Axis | Dim, size: Dim, verb: str, stated: TensorType, tensor: Tensor
+    ) -> None:
+        if isinstance(wanted, Dim):
+            message = f"{verb} {{}} with a dim of {{}}, got {{}}"
+            op.equal(wanted, size, message, str(stated), wanted, tensor)
+            return
+        solved = op.facts.size(size)
+        if wanted.size is None or (wanted.broadcast and (solved == 1 or not solved.is_known)):
+            return
+        if isinstance(wanted.size, Name) and wanted.size.name not in self.sizes:
+            self.sizes[wanted.size.name] = size
+            return
+        expected = self.size(wanted.size)
+        binding = (
+            ""
+            if isinstance(wanted.size, int) or repr(expected) == wanted.text
+            else f" where {wanted.text} is {expected!r}"
+        )
+        message = f"{verb} {{}}, got {{}}"
+        op.equal(
+            expected,
+            size,
+            message,
+            f"{stated}{binding}",
+            tensor,
+            or_one=wanted.broadcast and solved.constant is None,
+        )
+
+    def _match_run(
+        self, op: Op, wanted: Axis | Dim | Variadic, shape: Shape, fail: tuple[str, str, Tensor]
+    ) -> None:
+        if not (isinstance(wanted, Axis) and isinstance(wanted.size, Name)):
+            return
+        name = wanted.size.name
+        bound = self.runs.get(name)
+        if bound is not None:
+            fail = fail[0], f"{fail[1]} where *{name} is {op.facts.shape(bound)}", fail[2]
+            if name in self.stretchable and wanted.broadcast:
+                shape = broadcast_shapes(op, bound, shape, *fail)
+            elif name in self.stretchable:
+                broadcast_to(op, bound, shape, *fail)
+            elif wanted.broadcast:
+                broadcast_to(op, shape, bound, *fail)
+                return
+            else:
+                shape = op.same_shape(bound, shape, *fail)
+        self.runs[name] = shape
+        (self.stretchable.add if wanted.broadcast else self.stretchable.discard)(name)
+
+
+def _is_run(item: Axis | Dim | Variadic) -> bool:
+    return item.variadic if isinstance(item, Axis) else isinstance(item, Variadic)
+
+
+def _may_describe(hint: Hint, value: Value) -> bool:
+    if isinstance(hint, TensorHint):
+        return isinstance(value, Instance if hint.array else Tensor)
+    if isinstance(hint, BuiltinHint):
+        return is_constant(value) or isinstance(value, Dim)
+    if isinstance(hint, TupleHint) and isinstance(value, tuple):
+        return not is_exact(value) or len(value) == len(hint.parts)
+    return not (hint.parts and isinstance(value, Tensor | None))
+
+
+def _contradicts_gradient(run: Run, stated: TensorType, tensor: Tensor) -> bool:
+    if stated.requires_grad:
+        # With gradients switched off nothing can have one, and the runtime check agrees.
+        return tensor.grad is False and bool(run.mode.grad) and not run.gradients_may_leak
+    return stated.requires_grad is False and tensor.grad is True
+
+
+def _refined(stated: TensorType, tensor: Tensor) -> Tensor:
+    device = tensor.device
+    if stated.device is not None and device.index is None:
+        device = Device(stated.device.type, stated.device.index)
+    traits = Traits(
+        device,
+        stated.layout.name if stated.layout else tensor.layout,
+        stated.requires_grad if tensor.grad is None else tensor.grad,
+    )
+    if tensor.dtype <= stated.dtypes and traits == tensor.traits:
+        return tensor
+    return Tensor(tensor.shape, tensor.dtype & stated.dtypes, traits, tensor.registered)

@@ -1,0 +1,172 @@
+"""What a name refers to. Module and class members are evaluated on first use, once."""
+
+import ast
+import builtins
+import math
+import typing
+from contextlib import suppress
+
+from gradtyped.checker.definitions import Class, Scope
+from gradtyped.checker.heap import MISSING
+from gradtyped.checker.interpreter import statements
+from gradtyped.checker.modules.bindings import Bindings, imported_name
+from gradtyped.checker.modules.sources import Module
+from gradtyped.checker.run import PathEnded, Run
+from gradtyped.checker.tensors import DType, Layout, Tensor
+from gradtyped.checker.traversal import reachable
+from gradtyped.checker.values import Dict, External, Instance, List, Unknown, Value, is_constant
+from gradtyped.types.dtypes import ANY, BY_CLASS_NAME
+from gradtyped.types.markers import LAYOUTS
+
+# By name, since `TypeAlias` is new in Python 3.12.
+_SIMPLE_BINDINGS = {
+    "Assign",
+    "AnnAssign",
+    "TypeAlias",
+    "FunctionDef",
+    "AsyncFunctionDef",
+    "ClassDef",
+}
+_DTYPE_ALIASES = {
+    "float": "float32",
+    "double": "float64",
+    "half": "float16",
+    "long": "int64",
+    "int": "int32",
+    "short": "int16",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
+    "chalf": "complex32",
+}
+_CONSTANTS: dict[str, Value] = {
+    **{f"torch.{name}": DType(frozenset({name})) for name in ANY},
+    **{f"torch.{alias}": DType(frozenset({name})) for alias, name in _DTYPE_ALIASES.items()},
+    **{f"torch.{name}": Layout(name) for name in LAYOUTS},
+    **{
+        f"{module}.{name}": getattr(math, name)
+        for module in ("math", "torch", "numpy")
+        for name in ("pi", "e", "inf", "nan")
+    },
+    "torch.newaxis": None,
+    "numpy.newaxis": None,
+    "builtins.Ellipsis": ...,
+    "typing.TYPE_CHECKING": True,
+}
+
+
+def lookup(run: Run, scope: Scope, name: str) -> Value:
+    inner: Scope | None = scope
+    while inner is not None:
+        if name in inner.variables:
+            return inner.variables[name]
+        if inner.owner is not None and name in inner.owner.bindings.by_name:
+            return class_member(run, inner.owner, name)
+        inner = inner.parent
+    module, running = scope.module, run.globals
+    if running is not None and running.module is module and name in running.variables:
+        return running.variables[name]
+    found = module_member(run, module, name)
+    if found is MISSING:
+        is_builtin = name == "reveal_type" or (hasattr(builtins, name) and name[0] != "_")
+        return external(f"builtins.{name}") if is_builtin else Unknown(name)
+    return found
+
+
+def assign(run: Run, name: str, value: Value) -> None:
+    scope = run.frame.scope
+    if name in scope.outer_names:
+        holder = next((s for s in scope.chain() if s is not scope and name in s.variables), None)
+        if holder is None:
+            return  # A global that functions rebind is unknown throughout.
+        scope = holder
+    elif scope is run.globals and name in scope.module.rebound_globals:
+        return
+    run.heap.write(scope.variables, name, value)
+
+
+def external(path: str) -> Value:
+    path = path.replace("typing_extensions.", "typing.")
+    return _CONSTANTS[path] if path in _CONSTANTS else External(path)
+
+
+def member_of(run: Run, path: str, name: str) -> Value:
+    """An attribute of the module, or other outside thing, with this dotted path."""
+    module = run.loader.load(path)
+    if module is not None:
+        run.frame.module.uses.add(module)
+        found = module_member(run, module, name)
+        if found is not MISSING:
+            return found
+    return external(f"{path}.{name}")
+
+
+def module_member(run: Run, module: Module, name: str) -> Value:
+    if name not in module.members:
+        module.members[name] = MISSING  # While it is evaluated, for circular imports.
+        if name in module.rebound_globals:
+            module.members[name] = Unknown(name)
+        elif name in module.bindings.by_name:
+            _evaluate_member(run, Scope(module), module.bindings, module.members, name)
+        else:
+            module.members[name] = _from_star_imports(run, module, name)
+    return module.members[name]
+
+
+def class_member(run: Run, cls: Class, name: str) -> Value:
+    if name not in cls.members:
+        cls.members[name] = Unknown()
+        scope = Scope(cls.module, cls.scope.parent, owner=cls)
+        _evaluate_member(run, scope, cls.bindings, cls.members, name)
+    return cls.members[name]
+
+
+def imported(run: Run, statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> Value:
+    if isinstance(statement, ast.ImportFrom):
+        return member_of(run, run.frame.module.absolute(statement), alias.name)
+    return External(alias.name if alias.asname else imported_name(alias))
+
+
+def _evaluate_member(
+    run: Run, scope: Scope, bindings: Bindings, members: dict[str, Value], name: str
+) -> None:
+    # A run of its own is never undone, so the value outlives the check that asked for it.
+    lasting = Run(run.loader, scope)
+    value: Value = Unknown(name)
+    statement = bindings.only(name)
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        alias = next(alias for alias in statement.names if imported_name(alias) == name)
+        value = imported(lasting, statement, alias)
+    elif statement is not None and type(statement).__name__ in _SIMPLE_BINDINGS:
+        with suppress(PathEnded):
+            statements.execute(lasting, statement)
+            value = lasting.current(scope.variables.pop(name, value))
+    members[name] = Unknown(name) if _may_change(value, name, scope.module) else value
+
+
+def _may_change(value: Value, name: str, module: Module) -> bool:
+    """Whether code that has not been followed could have changed a module or class member."""
+    if module.is_stub:
+        return False
+    for part in reachable(value):
+        if isinstance(part, List | Dict):
+            return True
+        if isinstance(part, Instance) and (part.cls.dataclass is None or part.cls.is_module):
+            return True
+    is_data = is_constant(value) or isinstance(value, tuple | Instance | Tensor)
+    return is_data and any(name in pair for pair in module.attribute_writes)
+
+
+def _from_star_imports(run: Run, module: Module, name: str) -> Value:
+    for statement in reversed(module.bindings.star_imports):
+        path = module.absolute(statement)
+        source = run.loader.load(path)
+        if source is not None and not name.startswith("_"):
+            module.uses.add(source)
+            found = module_member(run, source, name)
+            if found is not MISSING:
+                return found
+        if (path == "jaxtyping" and name in BY_CLASS_NAME) or (
+            path == "typing" and name in typing.__all__
+        ):
+            return external(f"{path}.{name}")
+    return MISSING

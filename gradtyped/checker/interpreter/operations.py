@@ -1,0 +1,124 @@
+"""Reaching the rule or stub for an operation: functions, methods and their in-place forms."""
+
+from gradtyped.checker.broadcasting import broadcast_to
+from gradtyped.checker.definitions import Function, Partial
+from gradtyped.checker.diagnostics import Code
+from gradtyped.checker.forgetting import forget
+from gradtyped.checker.interpreter import calls, names
+from gradtyped.checker.op import Op, Undetermined
+from gradtyped.checker.promotion import can_cast
+from gradtyped.checker.rules.registry import RULES
+from gradtyped.checker.run import Run
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.traversal import reachable
+from gradtyped.checker.values import Choice, External, Items, Keywords, Unknown, Value
+
+# In-place methods that change the shape, rather than having to keep it.
+_RESHAPING = frozenset(
+    {
+        "squeeze_",
+        "unsqueeze_",
+        "t_",
+        "transpose_",
+        "swapaxes_",
+        "swapdims_",
+        "as_strided_",
+        "detach_",
+    }
+)
+
+
+def is_tensor(value: Value) -> bool:
+    if isinstance(value, Choice):
+        return all(option is None or isinstance(option, Tensor) for option in value.options)
+    return isinstance(value, Tensor)
+
+
+def apply(run: Run, path: str, arguments: Items, keywords: Keywords | None = None) -> Value:
+    """Call what the path names, as an operator does."""
+    return calls.call(run, _resolve(run, path), arguments, keywords or {})
+
+
+def attribute(run: Run, prefix: str, owner: Value, name: str) -> Value:
+    """An attribute of a value that rules describe, such as a tensor or a list."""
+    if f"{prefix}.@{name}" in RULES:
+        return call_rule(run, f"{prefix}.@{name}", (owner,), {})
+    if (
+        prefix == "Tensor"
+        and _method(run, name.removesuffix("_")) is None
+        and _method(run, name) is None
+    ):
+        return Partial(External(f"Tensor.{name}"), (owner,)) if name.endswith("_") else Unknown()
+    return Partial(External(f"{prefix}.{name}"), (owner,))
+
+
+def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Value:
+    rule = RULES[path]
+    if keywords.get("out") is not None:
+        for out in reachable(keywords["out"]):
+            if isinstance(out, Tensor):
+                run.replace(out, Tensor())
+        return rule.unknown_result()
+    try:
+        return rule.apply(run, arguments, keywords)
+    except Undetermined:
+        if path.startswith(("list.", "dict.")):
+            forget(run, arguments[:1])
+        return rule.unknown_result()
+
+
+def call_tensor_method(run: Run, name: str, arguments: Items, keywords: Keywords) -> Value:
+    method = _method(run, name)
+    if isinstance(method, External):
+        return call_rule(run, method.path, arguments, keywords)
+    if method is not None:
+        return calls.call(run, method, arguments, keywords)
+    target = run.current(arguments[0]) if arguments else None
+    if not (isinstance(target, Tensor) and name.endswith("_") and not name.endswith("__")):
+        return Unknown()
+    if _method(run, name[:-1]) is None:
+        return run.replace(target, Tensor(registered=target.registered))
+    found = len(run.findings)
+    result = call_tensor_method(run, name[:-1], arguments, keywords)
+    if name in _RESHAPING:
+        return run.replace(target, result if isinstance(result, Tensor) else Tensor())
+    if isinstance(result, Tensor) and len(run.findings) == found:
+        _check_storable(Op(run), result, target)
+    return receive_gradient(run, target, (*arguments[1:], *keywords.values()))
+
+
+def receive_gradient(run: Run, target: Tensor, sources: Items) -> Tensor:
+    """A tensor that is written in place joins the graph of what was written."""
+    written = [run.current(source) for source in sources]
+    grads = [value for value in written if isinstance(value, Tensor)]
+    if any(isinstance(v, Choice) or (isinstance(v, Unknown) and v.type is None) for v in written):
+        grads.append(Tensor())
+    if target.grad is True or Op(run).grad(grads, target.dtype) is False:
+        return target
+    run.gradients_may_leak = True
+    return run.replace(target, target.with_grad(Op(run).grad([target, *grads], target.dtype)))
+
+
+def _check_storable(op: Op, result: Tensor, target: Tensor) -> None:
+    try:
+        message = "cannot store a result of {} in place in {}"
+        broadcast_to(op, result.shape, target.shape, message, result, target)
+        if not can_cast(result.dtype, target.dtype):
+            op.fail(Code.DTYPE, message, result, target)
+    except Undetermined:
+        pass
+
+
+def _method(run: Run, name: str) -> Function | External | None:
+    for path in f"Tensor.{name}", f"torch.{name}":
+        found = _resolve(run, path)
+        if isinstance(found, Function) or (isinstance(found, External) and found.path in RULES):
+            return found
+    return None
+
+
+def _resolve(run: Run, path: str) -> Value:
+    owner, _, name = path.rpartition(".")
+    return (
+        External(path) if path in RULES or owner == "Tensor" else names.member_of(run, owner, name)
+    )

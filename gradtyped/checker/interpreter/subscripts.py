@@ -1,0 +1,136 @@
+"""`owner[index]`, read and written."""
+
+from gradtyped.checker.definitions import Class
+from gradtyped.checker.forgetting import forget
+from gradtyped.checker.hints import Hint
+from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, operations
+from gradtyped.checker.joins import either
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Choice,
+    Dict,
+    External,
+    Instance,
+    Items,
+    List,
+    Range,
+    Repeat,
+    Unknown,
+    Value,
+    as_int,
+    is_constant,
+    is_exact,
+    unknown_items,
+)
+
+
+def get(run: Run, owner: Value, index: Value) -> Value:
+    if isinstance(owner, Tensor):
+        return operations.apply(run, "Tensor.__getitem__", (owner, index))
+    if isinstance(owner, tuple | List | Range):
+        items = iteration.items_of(run, owner)
+        if not isinstance(index, slice):
+            return _element(run, items, _known(run, index))
+        items = _slice(run, items, index)
+        return List(run.heap, items) if isinstance(owner, List) else items
+    if isinstance(owner, Dict):
+        return entry(run, owner, index)
+    if isinstance(owner, Instance):
+        return calls.call_method(run, owner, "__getitem__", (index,), {})
+    if isinstance(owner, Choice):
+        return branches.for_each_option(run, owner, lambda option: get(run, option, index))
+    if isinstance(owner, External | Hint | Class):
+        return hint_reader.subscript(run, owner, index)
+    if isinstance(owner, Unknown):
+        key = _known(run, index)
+        return Unknown(source=owner.source) if key is None else owner.part(key)
+    return Unknown()
+
+
+def entry(run: Run, owner: Dict, key: Value) -> Value:
+    entries = owner.entries
+    if is_constant(key):
+        return entries[key] if key in entries and key != OTHER_KEYWORDS else Unknown(source=owner)
+    return Unknown(source=owner) if OTHER_KEYWORDS in entries else either(run, [*entries.values()])
+
+
+def put(run: Run, owner: Value, index: Value, value: Value) -> None:
+    if isinstance(owner, Tensor):
+        operations.apply(run, "Tensor.__setitem__", (owner, index, value))
+        operations.receive_gradient(run, owner, (value,))
+    elif isinstance(owner, List):
+        items, position = list(iteration.items_of(run, owner)), _known(run, index)
+        if is_exact(items) and position is not None and -len(items) <= position < len(items):
+            items[position] = value
+        elif is_exact(items) and not isinstance(index, slice):
+            items = [either(run, [item, value]) for item in items]
+        else:
+            items = list(unknown_items())
+        owner.set(run.heap, tuple(items))
+    elif isinstance(owner, Dict):
+        added = {index: value} if is_constant(index) else {OTHER_KEYWORDS: Unknown()}
+        owner.set(run.heap, iteration.updated(owner.entries, added))
+    elif isinstance(owner, Instance):
+        calls.call_method(run, owner, "__setitem__", (index, value), {})
+    elif isinstance(owner, Choice):
+        branches.for_each_option(run, owner, lambda option: put(run, option, index, value))
+    elif isinstance(owner, Unknown):
+        forget(run, (owner, owner.source))
+
+
+def _known(run: Run, index: Value) -> int | None:
+    return as_int(run.facts.size(index) if isinstance(index, Dim) else index)
+
+
+def _element(run: Run, items: Items, position: int | None) -> Value:
+    if position is None or abs(position) > len(items) + iteration.MAX_ITEMS:
+        return iteration.any_element(run, items)
+    taken = iteration.take(run, items, max(position + 1, 0), max(-position, 0))
+    if taken is None:
+        return Unknown()
+    return taken[0][-1] if position >= 0 else taken[2][0]
+
+
+def _slice(run: Run, items: Items, index: slice) -> Items:
+    parts = [run.current(part) for part in (index.start, index.stop, index.step)]
+    start, stop, step = known = [_known(run, part) for part in parts]
+    decided = all(
+        part is None or value is not None for part, value in zip(parts, known, strict=True)
+    )
+    if decided and step != 0 and is_exact(items):
+        return items[start:stop:step]
+    if decided and (start, stop, step) == (None, None, -1):
+        return reverse(items)
+    if decided and step is None and max(abs(start or 0), abs(stop or 0)) <= iteration.MAX_ITEMS:
+        found = _slice_around_a_run(run, items, start or 0, stop)
+        if found is not None:
+            return found
+    if any(isinstance(item, Dim | Variadic) for item in items):
+        return (Variadic(),)
+    return (Repeat((iteration.any_element(run, items),), optional=True),)
+
+
+def _slice_around_a_run(run: Run, items: Items, start: int, stop: int | None) -> Items | None:
+    """A slice of a sequence of unknown length, which is taken to be long enough."""
+    first = max(start, stop or 0, 0)
+    last = max(-start, -(stop or 0), 0)
+    taken = iteration.take(run, items, first, last)
+    if taken is None or (start < 0 and (stop or 0) > 0):
+        return None
+    head, rest, tail = taken
+    if start < 0:
+        return tail[start:stop]
+    return head[start:stop] if stop is not None and stop >= 0 else rest
+
+
+def reverse(items: Items) -> Items:
+    def flipped(item: Value) -> Value:
+        if isinstance(item, Repeat):
+            return Repeat(reverse(item.items), item.count, item.optional)
+        return Variadic() if isinstance(item, Variadic) else item
+
+    return tuple(map(flipped, reversed(items)))

@@ -1,0 +1,181 @@
+"""The most general value that a hint allows, for checking code for all sizes at once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gradtyped.checker.definitions import Class, Function
+from gradtyped.checker.findings import Site
+from gradtyped.checker.hints import (
+    ANY_HINT,
+    BuiltinHint,
+    ClassHint,
+    Hint,
+    SequenceHint,
+    TensorHint,
+    TupleHint,
+    UnionHint,
+)
+from gradtyped.checker.interpreter import construction, hint_reader
+from gradtyped.checker.interpreter.dim_names import DimNames
+from gradtyped.checker.joins import either
+from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.dims import Dim, Kind
+from gradtyped.checker.sizes.shapes import Shape, Variadic, with_one_run
+from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, Tensor, Traits
+from gradtyped.checker.values import (
+    OTHER_KEYWORDS,
+    Choice,
+    Dict,
+    Instance,
+    Keywords,
+    List,
+    Repeat,
+    Unknown,
+    Value,
+    unknown_items,
+)
+from gradtyped.checker.widening import Summary
+from gradtyped.types.expressions import Argument, Name
+from gradtyped.types.shapes import Axis
+from gradtyped.types.tensor_type import TensorType
+
+# Objects inside objects, past which an argument's class is not built.
+MAX_DEPTH = 2
+
+
+class Inventor(DimNames):
+    """With `kind` UNKNOWN, no new size is one that an error can be about."""
+
+    def __init__(
+        self,
+        run: Run,
+        values: Mapping[str, Value],
+        kind: Kind = Kind.UNKNOWN,
+        prefix: str = "",
+        depth: int = 0,
+    ) -> None:
+        super().__init__(run, values)
+        self.kind = kind
+        self.prefix = prefix
+        self.depth = depth
+        self.site = run.site
+
+    @classmethod
+    def sharing(cls, names: DimNames) -> Inventor:
+        inventor = cls(names.run, names.values)
+        inventor.sizes, inventor.runs = names.sizes, names.runs
+        return inventor
+
+    def new_size(self, name: str) -> Dim:
+        if self.kind is Kind.UNKNOWN:
+            return Dim.unknown(name)
+        return Dim.named(name, self.kind, self).made_at(self.site)
+
+    def arguments(self, function: Function) -> Keywords:
+        """A value for each parameter that has none yet."""
+        assert isinstance(self.values, dict)
+        hints, spec = hint_reader.of_function(self.run, function), function.node.args
+        # Tensors come last, since their dim strings can read the other arguments.
+        for parameter in sorted(
+            function.parameters, key=lambda p: hints.get(p.arg, ANY_HINT).has_tensor
+        ):
+            name, hint = parameter.arg, hints.get(parameter.arg, ANY_HINT)
+            self.site = Site(function.module, parameter, function)
+            if name in self.values:
+                continue
+            if parameter is spec.vararg:
+                self.values[name] = self._elements(hint)
+            elif parameter is spec.kwarg:
+                self.values[name] = Dict(self.run.heap, {OTHER_KEYWORDS: Unknown()})
+            else:
+                self.values[name] = self.invent(hint, self.prefix + name)
+        return self.values
+
+    def invent(self, hint: Hint, name: str | None) -> Value:
+        if isinstance(hint, TensorHint):
+            tensor = self._tensor(hint.type)
+            return tensor if hint.array is None else array_instance(self.run, hint.array, tensor)
+        if isinstance(hint, BuiltinHint):
+            return self._builtin(hint.type, name)
+        if isinstance(hint, TupleHint):
+            return tuple(
+                self.invent(part, name and f"{name}[{i}]") for i, part in enumerate(hint.parts)
+            )
+        if isinstance(hint, SequenceHint) and hint.has_tensor:
+            return List(self.run.heap, self._elements(hint.parts[0]))
+        if isinstance(hint, ClassHint):
+            return self._object(hint.cls, name)
+        if isinstance(hint, UnionHint):
+            arms = [
+                arm
+                for arm in hint.parts
+                if not (isinstance(arm, BuiltinHint) and arm.type is type(None))
+            ]
+            value = either(self.run, [self.invent(arm, name) for arm in arms])
+            if isinstance(value, Unknown | Choice):
+                return Unknown(name)
+            return value if len(arms) == len(hint.parts) else Choice((None, value), free=True)
+        return Unknown(name)
+
+    def _builtin(self, kind: type, name: str | None) -> Value:
+        if kind is not int:
+            return None if kind is type(None) else Unknown(name, type=kind)
+        if self.kind is Kind.CONSTRUCTOR and name is not None:
+            return Dim.named(name, self.kind, self, minimum=0)
+        return Dim.unknown(name, minimum=None)
+
+    def _elements(self, hint: Hint) -> tuple[Value, ...]:
+        if not hint.has_tensor:
+            return unknown_items()
+        summary, names = Summary(), (set(self.sizes), set(self.runs))
+        element = self.invent(hint, None)
+        summary.mark_varying((element,))
+        # A name has one size in all the elements; only `_` and `...` vary.
+        named = [self.sizes[n] for n in self.sizes.keys() - names[0]]
+        for shared in [s for size in named for s in size.symbols]:
+            shared.varying = False
+        for run in (self.runs[n][0] for n in self.runs.keys() - names[1]):
+            run.varying = False  # type: ignore[union-attr]
+        return (Repeat((element,)),)
+
+    def _object(self, cls: Class, name: str | None) -> Value:
+        is_plain = not (cls.module.is_stub or cls.is_extended or self.depth >= MAX_DEPTH)
+        if self.kind is Kind.UNKNOWN or not is_plain:
+            return (
+                Instance(self.run.heap, cls, exact=False)
+                if not cls.is_named_tuple
+                else Unknown(name)
+            )
+        inventor = Inventor(
+            self.run, {}, Kind.CONSTRUCTOR, f"{name}." if name else "", self.depth + 1
+        )
+        return construction.any_instance(self.run, cls, inventor)
+
+    def _tensor(self, stated: TensorType) -> Tensor:
+        shape = tuple(item for axis in stated.axes for item in self._axes(axis))
+        shape = tuple(
+            d.made_at(self.site) if isinstance(d, Dim) and not d.origin else d for d in shape
+        )
+        device = UNKNOWN_DEVICE if self.kind is Kind.UNKNOWN else INPUT_DEVICE
+        traits = Traits(
+            Device(stated.device.type, stated.device.index) if stated.device else device,
+            stated.layout.name if stated.layout else None,
+            stated.requires_grad,
+        )
+        return Tensor(with_one_run(shape), stated.dtypes, traits)
+
+    def _axes(self, axis: Axis) -> Shape:
+        if axis.size is None or axis.broadcast:
+            return (Variadic() if axis.variadic else Dim.unknown(),)
+        if axis.variadic and isinstance(axis.size, Name):
+            return self.runs.setdefault(axis.size.name, (Variadic(axis.size.name),))
+        return (
+            self.spliced(axis.size) if isinstance(axis.size, Argument) else (self.size(axis.size),)
+        )
+
+
+def array_instance(run: Run, cls: Class, dense: Tensor) -> Instance:
+    instance = Instance(run.heap, cls)
+    run.heap.write(instance.attributes, hint_reader.DENSE, dense)
+    return instance

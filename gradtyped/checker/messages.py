@@ -1,0 +1,56 @@
+"""Values as they read in a message."""
+
+import ast
+from collections.abc import Sequence
+
+from gradtyped.checker.modules.sources import Module
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.facts import FactsView
+from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.tensors import DType, Tensor
+from gradtyped.checker.values import List, Repeat, Unknown, Value
+
+MAX_QUOTE = 60
+
+
+def fill(template: str, values: Sequence[Value], facts: FactsView, *, in_full: bool) -> str:
+    # A template can hold the user's own text, so braces other than `{}` must stay as they are.
+    first, *rest = template.split("{}", len(values))
+    texts = (describe(value, facts, in_full=in_full) for value in values)
+    return first + "".join(text + after for text, after in zip(texts, rest, strict=False))
+
+
+def describe(value: Value, facts: FactsView, *, in_full: bool = False) -> str:
+    if isinstance(value, Tensor):
+        shape = [_named(d, facts) if isinstance(d, Dim) else d for d in facts.shape(value.shape)]
+        return value.with_shape(tuple(shape)).describe(in_full=in_full)
+    if isinstance(value, Dim):
+        return repr(_named(value, facts))
+    if isinstance(value, tuple | list | List):
+        items = value.items if isinstance(value, List) else value
+        texts = ", ".join(describe(item, facts, in_full=in_full) for item in items)
+        return f"[{texts}]" if isinstance(value, List) else f"({texts}{',' * (len(items) == 1)})"
+    if isinstance(value, Repeat):
+        return ", ".join([*(describe(item, facts, in_full=in_full) for item in value.items), "..."])
+    if isinstance(value, DType):
+        return " or ".join(f"torch.{name}" for name in sorted(value.names))
+    plain = value is None or isinstance(value, int | float | str | Variadic | Unknown)
+    return str(value) if plain or type(value).__repr__ is not object.__repr__ else "_"
+
+
+def _named(dim: Dim, facts: FactsView) -> Dim:
+    """The user's own names where the size has them, and otherwise its solution."""
+    return dim if dim.is_known and dim.symbol else facts.size(dim)
+
+
+def source_text(module: Module, node: ast.expr | ast.stmt | ast.arg) -> str:
+    """The node's source on one line."""
+    lines = [line.encode() for line in module.lines[node.lineno - 1 : node.end_lineno]] or [b""]
+    lines[-1] = lines[-1][: node.end_col_offset]
+    lines[0] = lines[0][node.col_offset :]
+    return " ".join(b" ".join(lines).decode(errors="replace").split())
+
+
+def quote(module: Module, node: ast.expr | ast.stmt | ast.arg) -> str:
+    text = source_text(module, node)
+    return text if len(text) <= MAX_QUOTE else f"{text[: MAX_QUOTE - 3]}..."

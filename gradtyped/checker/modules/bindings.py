@@ -1,0 +1,105 @@
+"""An index of the names that a module or class body binds, so each is evaluated on demand."""
+
+import ast
+from collections.abc import Iterator
+
+
+class Bindings:
+    def __init__(self, body: list[ast.stmt]) -> None:
+        self.by_name: dict[str, list[ast.stmt]] = {}
+        self.annotated: dict[str, ast.AnnAssign] = {}
+        self.star_imports: list[ast.ImportFrom] = []
+        self._add_all(body)
+
+    def only(self, name: str) -> ast.stmt | None:
+        """The statement that gives the name its value, or None if there are several."""
+        found = self.by_name[name]
+        if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in found):
+            spellings = {ast.unparse(statement) for statement in found}
+            plain = all(isinstance(s, ast.Import) and name not in _renamed(s) for s in found)
+            return found[0] if plain or len(spellings) == 1 else None
+        return found[0] if len(found) == 1 else None
+
+    def _add_all(self, body: list[ast.stmt]) -> None:
+        for statement in body:
+            self._add(statement)
+
+    def _add(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                if not any(map(_is_secondary, statement.decorator_list)):
+                    self._bind(statement.name, statement)
+            case ast.ImportFrom(names=[ast.alias(name="*")]):
+                self.star_imports.append(statement)
+            case ast.Import() | ast.ImportFrom():
+                for alias in statement.names:
+                    self._bind(imported_name(alias), statement)
+            case ast.AnnAssign(target=ast.Name(id=name)):
+                self.annotated[name] = statement
+                if statement.value is not None:
+                    self._bind(name, statement)
+            case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
+                self._add_preferred(statement.body, statement.orelse)
+            case ast.If():
+                self._add_all(statement.body + statement.orelse)
+            case ast.Try() if any(
+                isinstance(s, ast.Import | ast.ImportFrom) for s in statement.body
+            ):
+                imports: list[ast.stmt] = [
+                    s for s in statement.body if isinstance(s, ast.Import | ast.ImportFrom)
+                ]
+                fallbacks = [s for handler in statement.handlers for s in handler.body]
+                self._add_preferred(imports, fallbacks)
+                others = [s for s in statement.body if s not in imports]
+                self._add_all(others + statement.orelse + statement.finalbody)
+            case ast.Assign(targets=[ast.Name(id=name)]):
+                self._bind(name, statement)
+            case ast.Expr():
+                pass
+            case _:
+                for name in set(stored_names(statement)):
+                    self._bind(name, statement)
+
+    def _add_preferred(self, preferred: list[ast.stmt], fallback: list[ast.stmt]) -> None:
+        self._add_all(preferred)
+        settled = Bindings(preferred).by_name if fallback else {}
+        for name, statements in Bindings(fallback).by_name.items():
+            if name not in settled:
+                self.by_name.setdefault(name, []).extend(statements)
+
+    def _bind(self, name: str, statement: ast.stmt) -> None:
+        self.by_name.setdefault(name, []).append(statement)
+
+
+def imported_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def stored_names(root: ast.AST) -> Iterator[str]:
+    """Every name that is bound anywhere under a node."""
+    for node in ast.walk(root):
+        match node:
+            case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.arg(arg=name):
+                yield name
+            case ast.alias():
+                yield imported_name(node)
+            case (
+                ast.FunctionDef(name=name)
+                | ast.AsyncFunctionDef(name=name)
+                | ast.ClassDef(name=name)
+                | ast.ExceptHandler(name=str(name))
+                | ast.MatchAs(name=str(name))
+                | ast.MatchStar(name=str(name))
+                | ast.MatchMapping(rest=str(name))
+            ):
+                yield name
+
+
+def _renamed(statement: ast.Import) -> list[str | None]:
+    return [alias.asname for alias in statement.names]
+
+
+def _is_secondary(decorator: ast.expr) -> bool:
+    """An overload or a property's setter, which leaves the name's meaning to another `def`."""
+    name = decorator.attr if isinstance(decorator, ast.Attribute) else getattr(decorator, "id", "")
+    return name in ("overload", "_overload", "_overload_method", "setter", "deleter")

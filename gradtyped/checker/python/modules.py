@@ -1,0 +1,119 @@
+"""The tools with which stubs describe modules: `from gradtyped_stubs import children, ...`."""
+
+from contextlib import suppress
+
+from gradtyped.checker.forgetting import forget, forget_placement, registered_tensors
+from gradtyped.checker.interpreter import calls
+from gradtyped.checker.op import Op
+from gradtyped.checker.promotion import INEXACT
+from gradtyped.checker.rules.registry import rule
+from gradtyped.checker.run import PathEnded
+from gradtyped.checker.tensors import Tensor, Traits
+from gradtyped.checker.traversal import reachable
+from gradtyped.checker.values import Choice, Instance, List, Repeat, Unknown, Value, unknown_items
+
+
+@rule("torch.nn.Parameter", "torch.nn.parameter.Parameter")
+def parameter(op: Op, data: Tensor, requires_grad: Value = True) -> Tensor:
+    grad = requires_grad if isinstance(requires_grad, bool) else None
+    return Tensor(data.shape, data.dtype, data.with_grad(grad).traits, registered=True)
+
+
+@rule("torch.nn.Buffer", "torch.nn.parameter.Buffer")
+def buffer(op: Op, data: Value, *, persistent: Value = True) -> Value:
+    data = op.run.current(data)
+    if isinstance(data, Choice):
+        return Choice(tuple(buffer(op, option) for option in data.options), data.free)
+    return Tensor(data.shape, data.dtype, data.traits, True) if isinstance(data, Tensor) else data
+
+
+@rule("gradtyped_stubs.children")
+def children(op: Op, module: Value) -> Value:
+    """The modules among an object's attributes, in the order in which they were set."""
+    if not isinstance(module, Instance) or module.is_open:
+        return List(op.run.heap, unknown_items(module))
+    found: list[Value] = []
+    for _, value in module.named:
+        options = value.options if isinstance(value, Choice) else (value,)
+        kept = [o for o in options if isinstance(o, Instance) and o.cls.is_module]
+        if any(type(o) is Unknown and o.type is None for o in options):
+            found += unknown_items(module)
+        elif len(kept) == len(options):
+            found.append(value)
+        elif kept:
+            found.append(Repeat((Choice(tuple(kept)),), optional=True))
+    return List(op.run.heap, tuple(found))
+
+
+@rule("gradtyped_stubs.part_of")
+def part_of(op: Op, module: Value) -> Value:
+    """Something unknown inside a module. Writing to it makes the module unknown."""
+    return Unknown(source=module)
+
+
+@rule("gradtyped_stubs.forget")
+def forget_all(op: Op, value: Value) -> None:
+    forget(op.run, value)
+
+
+@rule("gradtyped_stubs.forget_placement")
+def forget_where(op: Op, module: Value) -> None:
+    forget_placement(op.run, module)
+
+
+@rule("gradtyped_stubs.convert")
+def convert(op: Op, module: Value, method: str, /, *arguments: Value, **keywords: Value) -> Value:
+    """Apply a tensor method to every parameter and buffer, as `Module.to` does."""
+    run = op.run
+    for tensor in registered_tensors(run, module):
+        with run.capturing():
+            moved = calls.call_method(
+                run, tensor.with_grad(tensor.grad), method, arguments, keywords
+            )
+        moved = moved if isinstance(moved, Tensor) else Tensor()
+        dtype = moved.dtype
+        if method != "type":  # Only `type` casts integer buffers too.
+            dtype = tensor.dtype - INEXACT | (
+                moved.dtype if tensor.dtype & INEXACT else frozenset()
+            )
+        traits = Traits(moved.device, tensor.layout, tensor.grad)
+        run.replace(tensor, Tensor(tensor.shape, dtype, traits, registered=True))
+    return module
+
+
+@rule("gradtyped_stubs.set_training")
+def set_training(op: Op, module: Value, mode: Value) -> Value:
+    for part in list(reachable(module)):
+        if isinstance(part, Instance) and part.cls.is_module:
+            op.run.heap.write(part.attributes, "training", mode)
+    return module
+
+
+@rule("gradtyped_stubs.probe")
+def probe(op: Op, module: Instance) -> None:
+    """Run a module on an unknown input, and report a misfit at the layer that does not fit."""
+    run, mark, site = op.run, op.run.heap.mark(), op.run.site
+    depth = sum(not frame.module.is_stub for frame in run.frames)
+    # The input's device and the layers' dtypes can still change before the first real call.
+    forget_placement(run, module)
+    with run.capturing() as found, suppress(PathEnded):
+        calls.call(run, module, (Unknown(),), {})
+    run.heap.undo(mark)
+    for finding in found:
+        first, last = site.node.lineno, site.node.end_lineno or 0
+        inside = [
+            s for s in finding.layers if s.module is site.module and first <= s.node.lineno <= last
+        ]
+        if inside and finding.chain[depth - 1] == site:
+            finding.chain = (*finding.chain[: depth - 1], inside[-1], *finding.chain[depth:])
+    if found:
+        run.findings += found
+        forget(run, module)
+
+
+@rule("gradtyped_stubs.is_new_name")
+def is_new_name(op: Op, module: Instance, name: Value) -> Value:
+    """False if it may name a module that is there. A computed name is taken to be new."""
+    if not isinstance(name, str):
+        return True
+    return not name.isdigit() and not isinstance(module.attributes.get(name), Instance | Choice)

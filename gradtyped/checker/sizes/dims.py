@@ -1,0 +1,350 @@
+"""Sizes as integer polynomials in a normal form, with floor division, min and max."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeAlias
+from weakref import WeakValueDictionary
+
+if TYPE_CHECKING:
+    from gradtyped.checker.findings import Finding, Site
+
+# Past these a size becomes unknown, which keeps every operation on it cheap.
+MAX_TERMS = 32
+MAX_DEGREE = 12
+MAX_NESTING = 8
+MAX_COEFFICIENT = 2**64
+
+next_serial = itertools.count().__next__
+
+
+class Kind(enum.IntEnum):
+    """Where a symbol comes from. An equation is solved for its highest kind."""
+
+    CONSTRUCTOR = 0
+    ARGUMENT = 1
+    UNKNOWN = 2
+
+
+class Atom:
+    __slots__ = ("__weakref__", "nesting", "serial", "symbols")
+    serial: int
+    nesting: int
+    symbols: frozenset[Symbol]
+
+
+class Symbol(Atom):
+    """One integer.
+
+    `minimum` is the least value in real use (None for an int of any sign). `owner` is the
+    signature or constructor that names it. A `varying` symbol stands for a different integer in
+    each element of a list of unknown length, so nothing can be concluded from it.
+    """
+
+    __slots__ = ("kind", "minimum", "name", "owner", "varying")
+
+    def __init__(self, name: str | None, kind: Kind, minimum: int | None, owner: object) -> None:
+        self.name = name
+        self.kind = kind
+        self.minimum = minimum
+        self.owner = owner
+        self.varying = False
+        self.serial = next_serial()
+        self.nesting = 0
+        self.symbols = frozenset((self,))
+
+    @property
+    def is_size(self) -> bool:
+        """Whether it cannot be negative. A constructor's int can: it may be an axis or a flag."""
+        return self.minimum is not None and self.kind is not Kind.CONSTRUCTOR
+
+
+class Compound(Atom):
+    """`left // right`, `min(left, right)` or `max(left, right)`."""
+
+    __slots__ = ("left", "operator", "right")
+
+    def __init__(self, operator: str, left: Dim, right: Dim) -> None:
+        self.operator = operator
+        self.left = left.plain()
+        self.right = right.plain()
+        self.serial = next_serial()
+        self.nesting = 1 + max(atom.nesting for atom in (*left.atoms, *right.atoms))
+        self.symbols = left.symbols | right.symbols
+
+
+Monomial: TypeAlias = tuple[Atom, ...]
+Terms: TypeAlias = dict[Monomial, int]
+
+_compounds: WeakValueDictionary[tuple[str, Dim, Dim], Compound] = WeakValueDictionary()
+
+
+class Dim:
+    """An integer, known or symbolic. Equality compares values and ignores the history.
+
+    The history is `origin` (the code that made the axis), `parts` (the axes merged into it),
+    `inserted` (a size-1 axis that the code added on purpose) and `suspect` (the reported
+    broadcast that made it).
+    """
+
+    __slots__ = ("_symbols", "constant", "inserted", "origin", "parts", "suspect", "terms")
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self.constant: int | None = terms.get(()) if len(terms) == 1 else None if terms else 0
+        self.origin: Site | None = None
+        self.parts: tuple[Dim, ...] = ()
+        self.inserted = False
+        self.suspect: Finding | None = None
+        self._symbols: frozenset[Symbol] | None = None
+
+    @staticmethod
+    def of(value: int | Dim) -> Dim:
+        return value if isinstance(value, Dim) else Dim({(): int(value)} if value else {})
+
+    @staticmethod
+    def named(name: str, kind: Kind, owner: object, minimum: int | None = 1) -> Dim:
+        return Dim({(Symbol(name, kind, minimum, owner),): 1})
+
+    @staticmethod
+    def unknown(name: str | None = None, minimum: int | None = 0) -> Dim:
+        """A size equal to no other that is known so far."""
+        return Dim({(Symbol(name, Kind.UNKNOWN, minimum, None),): 1})
+
+    @property
+    def atoms(self) -> list[Atom]:
+        return [atom for monomial in self.terms for atom in monomial]
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        if self._symbols is None:
+            self._symbols = frozenset().union(*(atom.symbols for atom in self.atoms))
+        return self._symbols
+
+    @property
+    def symbol(self) -> Symbol | None:
+        """The symbol that this size is, if it is nothing more."""
+        match list(self.terms.items()):
+            case [((Symbol() as symbol,), 1)]:
+                return symbol
+        return None
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it is made of constants, signature names and constructor sizes alone."""
+        return all(s.kind is not Kind.UNKNOWN and not s.varying for s in self.symbols)
+
+    @property
+    def is_varying(self) -> bool:
+        return any(symbol.varying for symbol in self.symbols)
+
+    def plain(self) -> Dim:
+        return Dim(self.terms)
+
+    def with_history_of(self, other: Dim) -> Dim:
+        copy = Dim(self.terms)
+        copy.origin, copy.parts = other.origin, other.parts
+        copy.inserted, copy.suspect = other.inserted, other.suspect
+        return copy
+
+    def made_at(self, site: Site) -> Dim:
+        copy = self.with_history_of(self)
+        copy.origin = site
+        return copy
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Dim):
+            return self.terms == other.terms
+        return isinstance(other, int) and self.constant == other
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()) if self.constant is None else self.constant)
+
+    def __add__(self, other: int | Dim) -> Dim:
+        return _from_terms((*self.terms.items(), *Dim.of(other).terms.items()))
+
+    __radd__ = __add__
+
+    def __neg__(self) -> Dim:
+        return Dim({monomial: -factor for monomial, factor in self.terms.items()})
+
+    def __sub__(self, other: int | Dim) -> Dim:
+        return self + -Dim.of(other)
+
+    def __rsub__(self, other: int) -> Dim:
+        return -self + other
+
+    def __mul__(self, other: int | Dim) -> Dim:
+        return _from_terms(
+            (tuple(sorted(a + b, key=_serial)) if a and b else a or b, x * y)
+            for a, x in self.terms.items()
+            for b, y in Dim.of(other).terms.items()
+        )
+
+    __rmul__ = __mul__
+
+    def __floordiv__(self, other: int | Dim) -> Dim:
+        divisor = Dim.of(other)
+        if divisor.constant is None:
+            return _divide_by_polynomial(self, divisor)
+        if divisor.constant == 0:
+            return Dim.unknown()
+        if divisor.constant < 0:
+            return -self // -divisor
+        return _divide_by_constant(self, divisor.constant)
+
+    def __mod__(self, other: int | Dim) -> Dim:
+        return self - self // other * other
+
+    def ceil_div(self, other: int | Dim) -> Dim:
+        return (self + other - 1) // other
+
+    def substitute(self, replace: Callable[[Symbol], Dim | None]) -> Dim:
+        def rebuilt(atom: Atom) -> Dim:
+            if isinstance(atom, Compound):
+                left, right = atom.left.substitute(replace), atom.right.substitute(replace)
+                return (
+                    left // right if atom.operator == "//" else extreme(atom.operator, left, right)
+                )
+            assert isinstance(atom, Symbol)
+            found = replace(atom)
+            return Dim({(atom,): 1}) if found is None else found
+
+        terms = (product(map(rebuilt, monomial)) * k for monomial, k in self.terms.items())
+        return sum(terms, Dim({}))
+
+    def __repr__(self) -> str:
+        if any(symbol.name is None for symbol in self.symbols):
+            return "_"
+        ordered = sorted(
+            self.terms.items(), key=lambda t: (not t[0], t[1] < 0, *map(_serial, t[0]))
+        )
+        text = "".join(_term_text(monomial, factor) for monomial, factor in ordered)
+        return text.removeprefix("+") or "0"
+
+
+def product(dims: Iterable[int | Dim]) -> Dim:
+    return math.prod(dims, start=Dim.of(1))  # type: ignore[return-value]
+
+
+def extreme(operator: str, a: Dim, b: Dim) -> Dim:
+    """`min(a, b)` or `max(a, b)`."""
+    gap = (a - b).constant
+    if gap is not None:
+        return a if (gap <= 0) == (operator == "min") else b
+    swapped = _compounds.get((operator, b, a))
+    return _compound(operator, a, b) if swapped is None else Dim({(swapped,): 1})
+
+
+def without(monomial: Monomial, factors: Monomial) -> Monomial | None:
+    """The monomial divided by the factors, or None if one of them is missing."""
+    rest = list(monomial)
+    for atom in factors:
+        if atom not in rest:
+            return None
+        rest.remove(atom)
+    return tuple(rest)
+
+
+def common_factor(*dims: Dim) -> Dim:
+    """The greatest single term that divides every term of these sizes."""
+    terms = [term for dim in dims for term in dim.terms.items()]
+    shared: Monomial = ()
+    for atom in terms[0][0]:
+        if all(without(monomial, (*shared, atom)) is not None for monomial, _ in terms):
+            shared = (*shared, atom)
+    return Dim({shared: math.gcd(*(factor for _, factor in terms))})
+
+
+def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
+    """The polynomial that times `divisor` is `dividend`, by long division."""
+    lead = max(divisor.terms, key=_graded)
+    quotient, rest = Dim({}), dividend
+    for _ in range(MAX_TERMS + 1):
+        if not rest.terms:
+            return quotient
+        top = max(rest.terms, key=_graded)
+        monomial = without(top, lead)
+        if monomial is None or rest.terms[top] % divisor.terms[lead]:
+            return None
+        step = Dim({monomial: rest.terms[top] // divisor.terms[lead]})
+        quotient, rest = quotient + step, rest - step * divisor
+    return None
+
+
+def _serial(atom: Atom) -> int:
+    return atom.serial
+
+
+def _graded(monomial: Monomial) -> tuple[int, list[int]]:
+    return len(monomial), [atom.serial for atom in reversed(monomial)]
+
+
+def _from_terms(items: Iterable[tuple[Monomial, int]]) -> Dim:
+    terms: Terms = {}
+    for monomial, factor in items:
+        total = terms.get(monomial, 0) + factor
+        if len(monomial) > MAX_DEGREE or abs(total) > MAX_COEFFICIENT:
+            return Dim.unknown(minimum=None)
+        if total:
+            terms[monomial] = total
+        else:
+            terms.pop(monomial, None)
+    return Dim(terms) if len(terms) <= MAX_TERMS else Dim.unknown(minimum=None)
+
+
+def _compound(operator: str, left: Dim, right: Dim) -> Dim:
+    atom = _compounds.get((operator, left, right))
+    if atom is None:
+        atom = Compound(operator, left, right)
+        _compounds[operator, atom.left, atom.right] = atom
+    return Dim({(atom,): 1}) if atom.nesting <= MAX_NESTING else Dim.unknown(minimum=None)
+
+
+def _divide_by_constant(dividend: Dim, divisor: int) -> Dim:
+    whole = _from_terms((m, k // divisor) for m, k in dividend.terms.items())
+    rest = _from_terms((m, k % divisor) for m, k in dividend.terms.items())
+    if rest.constant is not None:
+        return whole
+    shared = math.gcd(divisor, *(k for monomial, k in rest.terms.items() if monomial))
+    rest, divisor = _from_terms((m, k // shared) for m, k in rest.terms.items()), divisor // shared
+    offset = rest.terms.get((), 0)
+    match list((rest - offset).terms.items()):
+        case [((Compound(operator="//") as inner,), 1)] if inner.right.constant is not None:
+            return whole + (inner.left + inner.right * offset) // (inner.right * divisor)
+    return whole + _compound("//", rest, Dim.of(divisor))
+
+
+def _divide_by_polynomial(dividend: Dim, divisor: Dim) -> Dim:
+    exact = exact_quotient(dividend, divisor)
+    if exact is not None:
+        return exact
+    shared = common_factor(dividend, divisor)
+    if shared != 1:
+        left, right = exact_quotient(dividend, shared), exact_quotient(divisor, shared)
+        if left is not None and right is not None:
+            return left // right
+    return _compound("//", dividend, divisor)
+
+
+def _term_text(monomial: Monomial, factor: int) -> str:
+    sign = "-" if factor < 0 else "+"
+    alone = len(monomial) == 1 and factor == 1
+    factors = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
+    return sign + "*".join(factors + [_atom_text(atom, alone) for atom in monomial])
+
+
+def _atom_text(atom: Atom, alone: bool) -> str:
+    if isinstance(atom, Symbol):
+        return str(atom.name)
+    assert isinstance(atom, Compound)
+    if atom.operator != "//":
+        return f"{atom.operator}({atom.left},{atom.right})"
+    left, right = (
+        f"{side}" if side.symbol or side.constant is not None else f"({side})"
+        for side in (atom.left, atom.right)
+    )
+    return f"{left}//{right}" if alone else f"({left}//{right})"

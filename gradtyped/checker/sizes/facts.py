@@ -1,0 +1,142 @@
+"""What one path through the code has established about sizes and values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gradtyped.checker.heap import Heap, Knowledge
+from gradtyped.checker.sizes.dims import (
+    Compound,
+    Dim,
+    Symbol,
+    common_factor,
+    exact_quotient,
+    without,
+)
+from gradtyped.checker.sizes.shapes import MAX_RANK, Shape, Variadic, split, unknown_dims
+from gradtyped.checker.sizes.verdicts import Verdict, equal_if_divisions_are_exact, judge
+
+
+class FactsView:
+    """Reads facts. `known` maps a symbol or a run to its value, and an exact division to True."""
+
+    def __init__(self, known: Mapping[Any, Any]) -> None:
+        self.known = known
+
+    def size(self, dim: Dim) -> Dim:
+        """The size with every solved symbol replaced."""
+        if dim.constant is not None or not self.known:
+            return dim
+        if any(symbol in self.known for symbol in dim.symbols):
+            dim = dim.substitute(self._solution)
+        return self._cancel_exact_divisions(dim)
+
+    def shape(self, shape: Shape) -> Shape:
+        """The shape with its run spelled out as far as it is known."""
+        before, run, after = split(shape)
+        if run is None or not self.known:
+            return shape
+        length = self.size(run.length).constant
+        if run in self.known:
+            return self.shape((*before, *self.known[run], *after))
+        if length is not None and 0 <= length <= MAX_RANK:
+            return (*before, *run.axes(length), *after)
+        return shape
+
+    def sharpened(self, dim: Dim) -> Dim:
+        """The best form to compute with: solved, unless that would lose the user's own names."""
+        solved = self.size(dim)
+        if solved is dim or (solved.constant is None and dim.is_known and dim.symbol):
+            return dim
+        return solved.with_history_of(dim)
+
+    def judge(self, a: Dim, b: Dim) -> Verdict:
+        if a == b:
+            return Verdict.EQUAL
+        verdict = judge(self.size(a), self.size(b))
+        if verdict is Verdict.REQUIREMENT and a.symbol and b.symbol:
+            # Tying one name to a constructor size must not hide that it met another name.
+            return judge(a, b)
+        return verdict
+
+    def _solution(self, symbol: Symbol) -> Dim | None:
+        found = self.known.get(symbol)
+        return None if found is None else self.size(found)
+
+    def _cancel_exact_divisions(self, dim: Dim) -> Dim:
+        for monomial, factor in dim.terms.items():
+            for atom in monomial:
+                if isinstance(atom, Compound) and atom in self.known:
+                    rest = Dim({without(monomial, (atom,)) or (): factor})
+                    if (times := exact_quotient(rest, atom.right)) is not None:
+                        return self.size(dim - Dim({monomial: factor}) + times * atom.left)
+        return dim
+
+
+class Facts(FactsView):
+    """Reads facts and adds to them, on the current path only."""
+
+    def __init__(self, heap: Heap) -> None:
+        self.heap = heap
+        self.store = Knowledge()
+        super().__init__(self.store)
+
+    def learn(self, key: object, value: object) -> None:
+        self.heap.write(self.store, key, value)
+
+    def assume_equal(self, a: Dim, b: Dim) -> bool:
+        """Record that two sizes are equal. Returns whether that could be kept."""
+        a, b = self.size(a), self.size(b)
+        gap = a - b
+        if gap.constant is not None or a.is_varying or b.is_varying:
+            return gap.constant == 0
+        if len(a.terms) == len(b.terms) == 1 and equal_if_divisions_are_exact(a, b):
+            return self._assume_exact_divisions(a, b)
+        if len(gap.terms) > 1:
+            gap = exact_quotient(gap, common_factor(gap)) or gap
+        highest = max(symbol.kind for symbol in gap.symbols)
+        for symbol in sorted(gap.symbols, key=lambda symbol: -symbol.serial):
+            factor = gap.terms.get((symbol,), 0)
+            rest = gap - Dim({(symbol,): factor}) if factor else gap
+            if symbol.kind is highest and abs(factor) == 1 and symbol not in rest.symbols:
+                self.learn(symbol, rest * -factor)
+                return True
+        return False
+
+    def assume_run(self, run: Variadic, shape: Shape) -> None:
+        """Record which axes a run stands for."""
+        before, inner, after = split(shape)
+        if run.varying or inner is run or (inner is not None and inner.varying):
+            return
+        self.learn(run, shape)
+        self.assume_equal(run.length, (inner.length if inner else Dim.of(0)) + len(before + after))
+
+    def expose(self, shape: Shape, first: int = 0, last: int = 0) -> Shape:
+        """A shape with at least `first` single dims before its run and `last` after it.
+
+        The caller must need a rank of at least `first + last`. A shape with no run is returned
+        as it is.
+        """
+        shape = self.shape(shape)
+        before, run, after = split(shape)
+        if run is None or (len(before) >= first and len(after) >= last):
+            return shape
+        middle: Shape = (
+            *unknown_dims(first - len(before)),
+            Variadic(),
+            *unknown_dims(last - len(after)),
+        )
+        if len(before) > first or len(after) > last:
+            # The run may be too short to hold the new dims, which then overlap the known ones.
+            return (*before[:first], *middle, *after[len(after) - min(last, len(after)) :])
+        self.assume_run(run, middle)
+        return (*before, *middle, *after)
+
+    def _assume_exact_divisions(self, a: Dim, b: Dim) -> bool:
+        # Floors on both sides could make up for each other.
+        sides = [[atom for atom in side.atoms if isinstance(atom, Compound)] for side in (a, b)]
+        only_left, only_right = set(sides[0]) - set(sides[1]), set(sides[1]) - set(sides[0])
+        if only_left and only_right:
+            return False
+        for atom in only_left | only_right:
+            self.learn(atom, True)
+        return True

@@ -1,0 +1,70 @@
+"""Shapes: tuples of dims, in which one item may stand for a run of unknown length."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from gradtyped.checker.sizes.dims import Dim, next_serial, product
+
+MAX_RANK = 64
+
+
+class Variadic:
+    """A run of axes of unknown length: `*batch`, or `...` when it has no name."""
+
+    __slots__ = ("_axes", "count_of_elements", "length", "name", "serial", "varying")
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name
+        self.serial = next_serial()
+        self.length = Dim.unknown()
+        self.count_of_elements = Dim.unknown()
+        self.varying = False
+        self._axes: list[Dim] = []
+
+    def axes(self, count: int) -> Dims:
+        """Its axes, once the length turns out to be `count`."""
+        self._axes += [Dim.unknown() for _ in range(count - len(self._axes))]
+        return tuple(self._axes[:count])
+
+    def __repr__(self) -> str:
+        return f"*{self.name}" if self.name else "..."
+
+
+Dims: TypeAlias = tuple[Dim, ...]
+Shape: TypeAlias = tuple[Dim | Variadic, ...]
+
+
+def unknown_shape() -> Shape:
+    return (Variadic(),)
+
+
+def unknown_dims(rank: int) -> Dims:
+    return tuple(Dim.unknown() for _ in range(rank))
+
+
+def split(shape: Shape) -> tuple[Dims, Variadic | None, Dims]:
+    """The dims before the run, the run, and the dims after it. With no run, all come first."""
+    for position, item in enumerate(shape):
+        if isinstance(item, Variadic):
+            return plain(shape[:position]), item, plain(shape[position + 1 :])
+    return shape, None, ()  # type: ignore[return-value]
+
+
+def plain(shape: Shape) -> Dims:
+    """The single dims of a shape, without its run."""
+    return tuple(item for item in shape if isinstance(item, Dim))
+
+
+def rank_of(shape: Shape) -> int | None:
+    return None if Variadic in map(type, shape) else len(shape)
+
+
+def with_one_run(shape: Shape) -> Shape:
+    """Forget what lies between two runs, since its position is unknown."""
+    runs = [position for position, item in enumerate(shape) if isinstance(item, Variadic)]
+    return shape if len(runs) < 2 else (*shape[: runs[0]], Variadic(), *shape[runs[-1] + 1 :])
+
+
+def element_count(shape: Shape) -> Dim:
+    return product(item if isinstance(item, Dim) else item.count_of_elements for item in shape)

@@ -1,0 +1,84 @@
+"""Whether two sizes can be equal: the line between an error and a requirement."""
+
+import enum
+import itertools
+import math
+from fractions import Fraction
+
+from gradtyped.checker.sizes.bounds import at_least
+from gradtyped.checker.sizes.dims import Atom, Compound, Dim, Kind, Symbol
+
+
+class Verdict(enum.Enum):
+    EQUAL = enum.auto()
+    REQUIREMENT = enum.auto()  # Holds for some sizes that the author may well have meant.
+    SAME_ARGUMENTS = enum.auto()  # Holds only if two dims of a signature are the same.
+    SAME_CONSTRUCTOR_SIZES = enum.auto()  # Holds only if two sizes of a constructor are.
+    IMPOSSIBLE = enum.auto()
+
+
+def judge(a: Dim, b: Dim) -> Verdict:
+    if a == b:
+        return Verdict.EQUAL
+    if a.is_varying or b.is_varying:
+        return Verdict.REQUIREMENT
+    gap = a - b
+    if gap.constant is not None or at_least(gap, 1) or at_least(-gap, 1):
+        return Verdict.IMPOSSIBLE
+    if gap.terms.get((), 0) % math.gcd(*(k for monomial, k in gap.terms.items() if monomial)):
+        return Verdict.IMPOSSIBLE
+    if a.constant is not None or b.constant is not None:
+        return Verdict.REQUIREMENT
+    try:
+        return _judge_at_generic_sizes(a, b)
+    except _NoValue:
+        return Verdict.REQUIREMENT
+
+
+def equal_if_divisions_are_exact(a: Dim, b: Dim) -> bool:
+    point = _generic_point(a.symbols | b.symbols, 0)
+    try:
+        return _value(a, point) == _value(b, point)
+    except _NoValue:
+        return False
+
+
+class _NoValue(Exception):
+    pass
+
+
+def _judge_at_generic_sizes(a: Dim, b: Dim) -> Verdict:
+    """With exact divisions both sides are rational functions, which unrelated points identify."""
+    symbols = a.symbols | b.symbols
+    first, second = _generic_point(symbols, 0), _generic_point(symbols, 1)
+    if _value(a, first) == _value(b, first):
+        return Verdict.REQUIREMENT
+    proportional = _value(a, first) * _value(b, second) == _value(a, second) * _value(b, first)
+    if proportional and _value(a, first) != _value(a, second):
+        return Verdict.IMPOSSIBLE
+    named = [symbol for symbol in symbols if symbol.kind is not Kind.UNKNOWN]
+    for one, other in itertools.combinations(named, 2):
+        if one.kind is other.kind and one.owner is other.owner:
+            merged = first | {one: first[other]}
+            if _value(a, merged) == _value(b, merged):
+                is_argument = one.kind is Kind.ARGUMENT
+                return Verdict.SAME_ARGUMENTS if is_argument else Verdict.SAME_CONSTRUCTOR_SIZES
+    return Verdict.REQUIREMENT
+
+
+def _generic_point(symbols: frozenset[Symbol], draw: int) -> dict[Symbol, int]:
+    ordered = sorted(symbols, key=lambda symbol: symbol.serial)
+    return {s: pow(7, 1009 * (2 * i + draw + 1) ** 2, 2**61 - 1) for i, s in enumerate(ordered)}
+
+
+def _value(dim: Dim, point: dict[Symbol, int]) -> Fraction | int:
+    return sum(k * math.prod(_atom_value(a, point) for a in m) for m, k in dim.terms.items())
+
+
+def _atom_value(atom: Atom, point: dict[Symbol, int]) -> Fraction | int:
+    if isinstance(atom, Symbol):
+        return point[atom]
+    assert isinstance(atom, Compound)
+    if atom.operator != "//" or not (divisor := _value(atom.right, point)):
+        raise _NoValue
+    return Fraction(_value(atom.left, point), divisor)

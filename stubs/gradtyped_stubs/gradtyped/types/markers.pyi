@@ -1,0 +1,1 @@
+"""Rules describe everything here."""

@@ -1,0 +1,77 @@
+from gradtyped_stubs import children, convert, forget, forget_placement, part_of, set_training
+from torch.nn import Buffer
+
+class Module:
+    training = True
+
+    def __init__(self): ...
+    def register_buffer(self, name, tensor, persistent=True):
+        setattr(self, name, Buffer(tensor))
+
+    def add_module(self, name, module):
+        setattr(self, name, module)
+
+    register_module = add_module
+
+    def register_parameter(self, name, param):
+        setattr(self, name, param)
+
+    def to(self, *args, **kwargs):
+        return convert(self, "to", *args, **kwargs)
+
+    def to_empty(self, *, device, recurse=True):
+        return convert(self, "to", device=device)
+
+    def type(self, dst_type):
+        return convert(self, "type", dst_type)
+
+    def cpu(self):
+        return convert(self, "cpu")
+
+    def cuda(self, device=None):
+        return convert(self, "cuda", device)
+
+    def float(self):
+        return convert(self, "float")
+
+    def double(self):
+        return convert(self, "double")
+
+    def half(self):
+        return convert(self, "half")
+
+    def bfloat16(self):
+        return convert(self, "bfloat16")
+
+    def requires_grad_(self, requires_grad=True):
+        forget_placement(self)
+        return self
+
+    def train(self, mode=True):
+        return set_training(self, mode)
+
+    def eval(self):
+        return set_training(self, False)
+
+    def apply(self, fn):
+        fn(part_of(self))
+        return self
+
+    def children(self):
+        return children(self)
+
+    def parameters(self, *args, **kwargs):
+        return part_of(self)
+
+    buffers = modules = parameters
+    named_parameters = named_buffers = named_modules = named_children = parameters
+    get_submodule = get_parameter = get_buffer = parameters
+
+    def load_state_dict(self, state_dict, strict=True, assign=False):
+        if assign:
+            forget_placement(self)
+        return part_of(None)
+
+    def state_dict(self, *args, **kwargs): ...
+    zero_grad = extra_repr = compile = share_memory = state_dict
+    register_backward_hook = register_full_backward_hook = state_dict
