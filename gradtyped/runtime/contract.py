@@ -2,6 +2,7 @@
 
 import collections.abc as abc
 import inspect
+import re
 import sys
 from collections.abc import Callable, Mapping
 from inspect import Parameter
@@ -16,6 +17,10 @@ from gradtyped.runtime.tracing import never_compiled_alone
 from gradtyped.types.errors import AnnotationError
 
 RESULT = "the result"
+_OPERATOR = re.compile(
+    r"\.__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|divmod|pow|[lr]shift|and|x?or)"
+    r"|eq|ne|[lg][te])__$"
+)
 _STREAMS = (
     *(abc.Iterable, abc.Iterator, abc.Generator),
     *(abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator),
@@ -86,6 +91,9 @@ class Contract:
 
     def _read_parameter(self, name: str, annotation: object, place: str) -> Hint:
         parameter, hint = self.signature.parameters[name], self._read(annotation, place)
+        if _OPERATOR.search(self.name) and not hints.has_arrays(hint):
+            # Python offers an operator any operand, and expects `NotImplemented` back.
+            return ANYTHING
         if hint is not ANYTHING and parameter.kind is Parameter.VAR_POSITIONAL:
             return hints.Items(hint.text, tuple, hint)
         if hint is not ANYTHING and parameter.kind is Parameter.VAR_KEYWORD:
@@ -95,7 +103,7 @@ class Contract:
     def _read_result(self, annotation: object, place: str) -> None:
         if not self.yields:
             self.result = self._read(annotation, place)
-            if self.name.endswith("__") and not self.name.endswith("__init__"):
+            if _OPERATOR.search(self.name):
                 self.result = reader.exempt_default(self.result, NotImplemented)
         elif get_origin(annotation) in _STREAMS:
             yielded, _, returned = (*get_args(annotation), Any, Any, Any)[:3]

@@ -92,7 +92,7 @@ class Members:
     def cached(self) -> Two:
         return self.value
 
-    def __add__(self, other) -> Two:
+    def __add__(self, other: "Members") -> Two:
         return NotImplemented
 
 
