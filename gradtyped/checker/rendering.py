@@ -29,6 +29,7 @@ def render(finding: Finding) -> Diagnostic:
 def at(
     node: ast.expr | ast.stmt | ast.arg, severity: Literal["error", "note"], message: str
 ) -> Diagnostic:
+    node = node.test if isinstance(node, ast.If) else node
     end = node.end_lineno or node.lineno, node.end_col_offset or node.col_offset
     return Diagnostic(node.lineno, node.col_offset, *end, severity, message, None)
 

@@ -7,7 +7,7 @@ from gradtyped.checker.interpreter import attributes, calls, subscripts
 from gradtyped.checker.run import PathEnded, Run
 from gradtyped.checker.sizes.dims import MAX_DEGREE, Dim, extreme, product
 from gradtyped.checker.sizes.shapes import Shape, Variadic, with_one_run
-from gradtyped.checker.values import External, Repeat, Unknown, Value, as_items, as_size
+from gradtyped.checker.values import External, Instance, Repeat, Unknown, Value, as_items, as_size
 from gradtyped.types.expressions import Apply, Argument, Expression, Name
 
 
@@ -36,6 +36,14 @@ class DimNames:
 
     def spliced(self, argument: Argument) -> Shape:
         """The axes that `{argument}` stands for: one for an int, several for a tuple."""
+        shape, owner = self._spliced(argument), self.values.get(argument.name)
+        if not isinstance(owner, Instance) or owner.site is None:
+            return shape
+        return tuple(
+            d.made_at(owner.site) if isinstance(d, Dim) and not d.origin else d for d in shape
+        )
+
+    def _spliced(self, argument: Argument) -> Shape:
         value = self.argument(argument)
         items = as_items(value)
         if items is not None:

@@ -43,7 +43,11 @@ def call(run: Run, function: Function, arguments: Items, keywords: Keywords) -> 
 def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) -> Value:
     hints = hint_reader.of_function(run, function)
     matcher = matching.Matcher(run, values)
+    found = len(run.findings)
     fits = not hints or matcher.conform_arguments(function, hints)
+    if isinstance(receiver, Instance) and receiver.site is not None:
+        for finding in run.findings[found:]:
+            finding.layers.append(receiver.site)
     if fits and _should_follow(run, function, receiver):
         frame = Frame(Scope(function.module, function.closure), function, run.heap.mark())
         frame.receiver, frame.matcher = receiver, matcher

@@ -45,6 +45,11 @@ def for_loop(run: Run, node: ast.For | ast.AsyncFor) -> None:
         _loop(run, lambda: _over_items(run, items, body), node.orelse)
 
 
+def for_each(run: Run, iterable: Value, body: Body) -> None:
+    """A loop that a rule runs."""
+    _loop(run, lambda: _over_items(run, iteration.items_of(run, iterable), body), [])
+
+
 def while_loop(run: Run, node: ast.While) -> None:
     def body(_: Value) -> None:
         statements.execute_all(run, node.body)

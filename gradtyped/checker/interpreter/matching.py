@@ -1,12 +1,11 @@
-"""Checking values against hints, with dim names that agree throughout one signature."""
+"""Checking values against hints, and refining them by what the hints add."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 
-from gradtyped.checker.broadcasting import broadcast_shapes, broadcast_to, withdraw_suspicion
+from gradtyped.checker.broadcasting import withdraw_suspicion
 from gradtyped.checker.definitions import Function
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.heap import MISSING
@@ -21,11 +20,11 @@ from gradtyped.checker.hints import (
     UnionHint,
 )
 from gradtyped.checker.interpreter import hint_reader, iteration, symbolic
-from gradtyped.checker.interpreter.dim_names import DimNames
-from gradtyped.checker.op import Failed, Op
+from gradtyped.checker.interpreter.shape_matching import Claim, ShapeMatcher
+from gradtyped.checker.op import Failed
 from gradtyped.checker.run import Run
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of
+from gradtyped.checker.sizes.shapes import rank_of
 from gradtyped.checker.tensors import Device, Tensor, Traits
 from gradtyped.checker.values import (
     Choice,
@@ -39,19 +38,14 @@ from gradtyped.checker.values import (
     is_constant,
     is_exact,
 )
-from gradtyped.types.expressions import Argument, Name, leaves
-from gradtyped.types.shapes import Axis
 from gradtyped.types.tensor_type import TensorType
 
 
-class Matcher(DimNames):
+class Matcher(ShapeMatcher):
     def __init__(self, run: Run, values: Mapping[str, Value]) -> None:
         super().__init__(run, values)
-        # Runs that only `*#name` has bound so far, so that they may still stretch.
-        self.stretchable: set[str] = set()
         self.on_same_device: list[Tensor] = []
         self.tensors: list[tuple[TensorType, Tensor]] = []
-        self._postponed: list[Callable[[], object]] = []
 
     def extended(self) -> Matcher:
         """A matcher with the same bindings, whose new ones stay its own."""
@@ -72,7 +66,7 @@ class Matcher(DimNames):
                 elif spec.kwarg and name == spec.kwarg.arg:
                     hint = MappingHint(hint)
                 self.values[name] = self._match(hint, value, f"expects {name}:")
-            self._finish()
+            self.finish()
         except Failed:
             return False
         return True
@@ -81,13 +75,9 @@ class Matcher(DimNames):
         """The value refined by the hint, or unknown if it does not fit."""
         with suppress(Failed):
             value = self._match(hint, value, verb)
-            self._finish()
+            self.finish()
             return value
         return Unknown()
-
-    def _finish(self) -> None:
-        while self._postponed:
-            self._postponed.pop(0)()
 
     def _match(self, hint: Hint, value: Value, verb: str) -> Value:
         given, value = value, self.run.current(value)
@@ -97,7 +87,7 @@ class Matcher(DimNames):
             return given
         if isinstance(value, Choice):
             # What may be None cannot bind a name for the calls in which it is.
-            self._postponed.append(lambda: self._match_options(hint, value, verb))
+            self.postponed.append(lambda: self._match_options(hint, value, verb))
             return given
         if isinstance(hint, UnionHint):
             return self._match_union(hint, value, verb)
@@ -133,7 +123,7 @@ class Matcher(DimNames):
         if len(options) == 1:
             mark, trial = self.run.heap.mark(), self.extended()
             trial._match(hint, options[0], verb)
-            trial._finish()
+            trial.finish()
             self.run.heap.undo(mark)
 
     def _match_union(self, hint: UnionHint, value: Value, verb: str) -> Value:
@@ -148,7 +138,7 @@ class Matcher(DimNames):
         texts = " | ".join(str(arm.type) for arm in arms if isinstance(arm, TensorHint))
         dtypes = [arm.type.dtypes for arm in arms if isinstance(arm, TensorHint)]
         wrong_dtype = isinstance(value, Tensor) and not any(value.dtype & d for d in dtypes)
-        Op(self.run).fail(
+        self.op.fail(
             Code.DTYPE if wrong_dtype else Code.SHAPE, f"{verb} {{}}, got {{}}", texts, value
         )
 
@@ -157,7 +147,7 @@ class Matcher(DimNames):
         try:
             with self.run.capturing():
                 trial._match(hint, value, "")
-                trial._finish()
+                trial.finish()
         except Failed:
             return False
         finally:
@@ -183,117 +173,27 @@ class Matcher(DimNames):
         return value
 
     def _match_tensor(self, stated: TensorType, given: Tensor, verb: str) -> Tensor:
-        op, tensor = Op(self.run), self.run.sharpened(given)
+        op, tensor = self.op, self.run.sharpened(given)
         message = f"{verb} {{}}, got {{}}"
-        self._match_shape(op, stated, tensor, verb)
+        self.match_shape(Claim(verb, stated, tensor))
         withdraw_suspicion(tensor.shape if rank_of(tensor.shape) and len(stated.axes) > 1 else ())
         if not tensor.dtype & stated.dtypes:
-            op.fail(Code.DTYPE, message, str(stated), tensor)
+            op.fail(Code.DTYPE, message, stated, tensor)
         if stated.device is not None and tensor.device.differs_from(stated.device):
-            op.fail(Code.DEVICE, f"{message} on {{}}", str(stated), tensor, tensor.device)
+            op.fail(Code.DEVICE, f"{message} on {{}}", stated, tensor, tensor.device)
         if stated.layout is not None and tensor.layout not in (None, stated.layout.name):
-            op.fail(Code.LAYOUT, f"{message} with layout {{}}", str(stated), tensor, tensor.layout)
+            op.fail(Code.LAYOUT, f"{message} with layout {{}}", stated, tensor, tensor.layout)
         if _contradicts_gradient(self.run, stated, tensor):
-            op.fail(Code.GRAD, message, str(stated), tensor)
+            op.fail(Code.GRAD, message, stated, tensor)
         if stated.same_device:
             for other in self.on_same_device:
                 if tensor.device.differs_from(other.device):
                     where = f"{message} on {{}} after another on {{}}"
-                    op.fail(Code.DEVICE, where, str(stated), tensor, tensor.device, other.device)
+                    op.fail(Code.DEVICE, where, stated, tensor, tensor.device, other.device)
             self.on_same_device.append(tensor)
         refined = _refined(stated, given)
         self.tensors.append((stated, self.run.sharpened(refined)))
         return refined
-
-    def _match_shape(self, op: Op, stated: TensorType, tensor: Tensor, verb: str) -> None:
-        wanted = [item for axis in stated.axes for item in self._spelled_out(axis)]
-        loose = [i for i, item in enumerate(wanted) if _is_run(item)]
-        if len(loose) > 1:
-            return
-        fail = f"{verb} {{}}, got {{}}", str(stated), tensor
-        if not loose:
-            pairs = list(zip(wanted, op.with_rank(tensor, len(wanted), *fail), strict=True))
-        else:
-            first, last = loose[0], len(wanted) - loose[0] - 1
-            shape = op.facts.expose(tensor.shape, first, last)
-            if len(shape) < first + last:
-                op.fail(Code.SHAPE, *fail)
-            outer = plain(shape[:first] + shape[len(shape) - last :])
-            pairs = list(zip(wanted[:first] + wanted[first + 1 :], outer, strict=True))
-            self._match_run(op, wanted[first], shape[first : len(shape) - last], fail)
-        for item, size in pairs:
-            assert not isinstance(item, Variadic)
-            if isinstance(item, Axis) and item.size is not None and not self._is_ready(item):
-                self._postponed.append(
-                    partial(self._match_dim, op, item, size, verb, stated, tensor)
-                )
-            else:
-                self._match_dim(op, item, size, verb, stated, tensor)
-
-    def _spelled_out(self, axis: Axis) -> tuple[Axis | Dim | Variadic, ...]:
-        if isinstance(axis.size, Argument) and not axis.broadcast:
-            return self.spliced(axis.size)
-        return (axis,)
-
-    def _is_ready(self, axis: Axis) -> bool:
-        """An expression waits until the other arguments have bound its names."""
-        assert axis.size is not None
-        names = [leaf.name for leaf in leaves(axis.size) if isinstance(leaf, Name)]
-        return isinstance(axis.size, Name) or all(name in self.sizes for name in names)
-
-    def _match_dim(
-        self, op: Op, wanted: Axis | Dim, size: Dim, verb: str, stated: TensorType, tensor: Tensor
-    ) -> None:
-        if isinstance(wanted, Dim):
-            message = f"{verb} {{}} with a dim of {{}}, got {{}}"
-            op.equal(wanted, size, message, str(stated), wanted, tensor)
-            return
-        solved = op.facts.size(size)
-        if wanted.size is None or (wanted.broadcast and (solved == 1 or not solved.is_known)):
-            return
-        if isinstance(wanted.size, Name) and wanted.size.name not in self.sizes:
-            self.sizes[wanted.size.name] = size
-            return
-        expected = self.size(wanted.size)
-        binding = (
-            ""
-            if isinstance(wanted.size, int) or repr(expected) == wanted.text
-            else f" where {wanted.text} is {expected!r}"
-        )
-        message = f"{verb} {{}}, got {{}}"
-        op.equal(
-            expected,
-            size,
-            message,
-            f"{stated}{binding}",
-            tensor,
-            or_one=wanted.broadcast and solved.constant is None,
-        )
-
-    def _match_run(
-        self, op: Op, wanted: Axis | Dim | Variadic, shape: Shape, fail: tuple[str, str, Tensor]
-    ) -> None:
-        if not (isinstance(wanted, Axis) and isinstance(wanted.size, Name)):
-            return
-        name = wanted.size.name
-        bound = self.runs.get(name)
-        if bound is not None:
-            fail = fail[0], f"{fail[1]} where *{name} is {op.facts.shape(bound)}", fail[2]
-            if name in self.stretchable and wanted.broadcast:
-                shape = broadcast_shapes(op, bound, shape, *fail)
-            elif name in self.stretchable:
-                broadcast_to(op, bound, shape, *fail)
-            elif wanted.broadcast:
-                broadcast_to(op, shape, bound, *fail)
-                return
-            else:
-                shape = op.same_shape(bound, shape, *fail)
-        self.runs[name] = shape
-        (self.stretchable.add if wanted.broadcast else self.stretchable.discard)(name)
-
-
-def _is_run(item: Axis | Dim | Variadic) -> bool:
-    return item.variadic if isinstance(item, Axis) else isinstance(item, Variadic)
 
 
 def _may_describe(hint: Hint, value: Value) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import gradtyped_stubs
 
 from gradtyped.checker.modules.sources import Module, Provenance
+from gradtyped.checker.settings import SettingsError
 
 BUILT_IN_STUBS = Path(gradtyped_stubs.__file__).parent
 
@@ -17,6 +18,8 @@ BUILT_IN_STUBS = Path(gradtyped_stubs.__file__).parent
 NEVER_READ = frozenset(
     {"torch", "einops", "jaxtyping", "beartype", "numpy", "typing_extensions", "gradtyped_stubs"}
 )
+# What reading and parsing a file can raise. The last two mean that it nests too deeply.
+UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError, MemoryError)
 # An installed package is read if one of its first files has shape annotations.
 FILES_SAMPLED = 200
 
@@ -42,7 +45,7 @@ class Loader:
         if name not in self._by_name:
             try:
                 self._by_name[name] = self._load(name)
-            except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+            except UNREADABLE:
                 self._by_name[name] = None
         return self._by_name[name]
 
@@ -53,7 +56,7 @@ class Loader:
     def _load(self, name: str) -> Module | None:
         stub = find_in(self._stub_folders, name, (".pyi",))
         if stub is not None:
-            return self._read(name, stub, Provenance.STUB)
+            return self._read_stub(name, stub)
         package = name.partition(".")[0]
         find = _find_own if package == "gradtyped" else self._find
         location = None if package in NEVER_READ else find(name)
@@ -61,6 +64,12 @@ class Loader:
             return None
         provenance = Provenance.INSTALLED if location.installed else Provenance.PROJECT
         return self._read(name, location.path, provenance)
+
+    def _read_stub(self, name: str, path: Path) -> Module:
+        try:
+            return self._read(name, path, Provenance.STUB)
+        except UNREADABLE as error:
+            raise SettingsError(f"the stub {path} cannot be read: {error}") from None
 
     def _is_annotated(self, package: str) -> bool:
         if package not in self._annotated_packages:
@@ -97,15 +106,12 @@ def find_in(folders: Iterable[Path], name: str, suffixes: Sequence[str]) -> Path
 
 
 def search_path_finder(project: Sequence[Path], installed: Sequence[Path]) -> Finder:
-    """Find modules as an import would, in the project's folders and then the installed ones."""
+    """Find modules as mypy does, in the project's folders and then the installed ones."""
 
     def find(name: str) -> Location | None:
         for folders in project, installed:
-            if (path := find_in(folders, name, (".py", ".pyi"))) is not None:
-                # lazy-loader keeps a package's imports in the stub beside its `__init__.py`.
-                stub = path.with_suffix(".pyi")
-                lazy = path.stem == "__init__" and stub.is_file()
-                return Location(stub if lazy else path, installed=folders is installed)
+            if (path := find_in(folders, name, (".pyi", ".py"))) is not None:
+                return Location(path, installed=folders is installed)
         return None
 
     return find

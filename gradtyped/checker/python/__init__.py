@@ -9,6 +9,7 @@ from gradtyped.checker.python import (
     modules,
     numbers,
     objects,
+    routing,
 )
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "modules",
     "numbers",
     "objects",
+    "routing",
 ]

@@ -10,7 +10,17 @@ from gradtyped.checker.rules.registry import rule
 from gradtyped.checker.run import PathEnded
 from gradtyped.checker.tensors import Tensor, Traits
 from gradtyped.checker.traversal import reachable
-from gradtyped.checker.values import Choice, Instance, List, Repeat, Unknown, Value, unknown_items
+from gradtyped.checker.values import (
+    Choice,
+    Instance,
+    Items,
+    List,
+    Repeat,
+    Unknown,
+    Value,
+    is_exact,
+    unknown_items,
+)
 
 
 @rule("torch.nn.Parameter", "torch.nn.parameter.Parameter")
@@ -32,17 +42,19 @@ def children(op: Op, module: Value) -> Value:
     """The modules among an object's attributes, in the order in which they were set."""
     if not isinstance(module, Instance) or module.is_open:
         return List(op.run.heap, unknown_items(module))
-    found: list[Value] = []
-    for _, value in module.named:
-        options = value.options if isinstance(value, Choice) else (value,)
-        kept = [o for o in options if isinstance(o, Instance) and o.cls.is_module]
-        if any(type(o) is Unknown and o.type is None for o in options):
-            found += unknown_items(module)
-        elif len(kept) == len(options):
-            found.append(value)
-        elif kept:
-            found.append(Repeat((Choice(tuple(kept)),), optional=True))
-    return List(op.run.heap, tuple(found))
+    values = (value for name, value in module.named if name != "training")
+    return List(op.run.heap, tuple(part for value in values for part in _modules_in(module, value)))
+
+
+def _modules_in(owner: Instance, value: Value) -> Items:
+    """What an attribute with this value adds to its owner's children."""
+    options = value.options if isinstance(value, Choice) else (value,)
+    if any(type(option) is Unknown and option.type is None for option in options):
+        return unknown_items(owner)
+    kept = tuple(o for o in options if isinstance(o, Instance) and o.cls.is_module)
+    if len(kept) == len(options):
+        return (value,)
+    return (Repeat((Choice(kept),), optional=True),) if kept else ()
 
 
 @rule("gradtyped_stubs.part_of")
@@ -62,10 +74,20 @@ def forget_where(op: Op, module: Value) -> None:
 
 
 @rule("gradtyped_stubs.convert")
-def convert(op: Op, module: Value, method: str, /, *arguments: Value, **keywords: Value) -> Value:
+def convert(
+    op: Op,
+    module: Value,
+    method: str,
+    /,
+    *arguments: Value,
+    only_if_known: Value = False,
+    **keywords: Value,
+) -> Value:
     """Apply a tensor method to every parameter and buffer, as `Module.to` does."""
     run = op.run
     for tensor in registered_tensors(run, module):
+        if only_if_known is True and len(tensor.dtype) > 1:
+            continue
         with run.capturing():
             moved = calls.call_method(
                 run, tensor.with_grad(tensor.grad), method, arguments, keywords
@@ -111,9 +133,20 @@ def probe(op: Op, module: Instance) -> None:
         forget(run, module)
 
 
-@rule("gradtyped_stubs.is_new_name")
-def is_new_name(op: Op, module: Instance, name: Value) -> Value:
-    """False if it may name a module that is there. A computed name is taken to be new."""
-    if not isinstance(name, str):
-        return True
-    return not name.isdigit() and not isinstance(module.attributes.get(name), Instance | Choice)
+@rule("gradtyped_stubs.set_item")
+def set_item(op: Op, container: Instance, name: str, value: Value) -> None:
+    """Set an attribute of a module that keeps its layers, in order, in the list `_items`."""
+    run, layers = op.run, container.attributes.get("_items")
+    old = container.attributes.get(name)
+    attributes.store(run, container, name, value)
+    if not isinstance(layers, List):
+        return
+    items = layers.items
+    if name.isdecimal() and old is None and is_exact(items) and int(name) < len(items):
+        old = items[int(name)]
+    if isinstance(old, Instance) and sum(item is old for item in items) == 1:
+        layers.set(run.heap, tuple(value if item is old else item for item in items))
+    elif isinstance(old, Instance | Choice | Unknown) or (name.isdecimal() and not is_exact(items)):
+        layers.set(run.heap, unknown_items(container))
+    else:
+        layers.set(run.heap, items + _modules_in(container, value))

@@ -94,11 +94,18 @@ class Rule:
                 if key in keywords and parameter.kind is not parameter.POSITIONAL_ONLY:
                     passed[name] = convert(op, keywords[key])
                     named.pop(key, None)
-                elif parameter.default is parameter.empty or OTHER_KEYWORDS in keywords:
+                elif parameter.default is parameter.empty or (
+                    OTHER_KEYWORDS in keywords and not self._takes_any_keyword(parameter)
+                ):
                     raise Undetermined
         if rest or named.keys() - _KEYWORDS_WITHOUT_EFFECT:
             raise Undetermined
         return self.function(op, *positional, **passed)
+
+    def _takes_any_keyword(self, missing: inspect.Parameter) -> bool:
+        """Whether unknown keywords are the rule's own business, and cannot be this parameter."""
+        last = self._parameters[-1][0]
+        return last.kind is last.VAR_KEYWORD and missing.kind is not missing.POSITIONAL_OR_KEYWORD
 
     def unknown_result(self) -> Value:
         return Tensor() if self.function.__annotations__.get("return") is Tensor else Unknown()

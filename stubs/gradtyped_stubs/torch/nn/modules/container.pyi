@@ -1,4 +1,4 @@
-from gradtyped_stubs import forget, is_new_name
+from gradtyped_stubs import set_item
 from torch.nn import Module
 
 class _List(Module):
@@ -44,12 +44,7 @@ class _List(Module):
         return self._items.pop(key)
 
     def __setattr__(self, name, value):
-        # Under a new name a module is one more item. Under an old one it replaces some item.
-        if not is_new_name(self, name):
-            forget(self._items)
-        elif isinstance(value, Module):
-            self._items.append(value)
-        object.__setattr__(self, name, value)
+        set_item(self, name, value)
 
 class ModuleList(_List):
     def __init__(self, modules=None):

@@ -1,0 +1,1 @@
+"""The `gradtyped` command."""

@@ -1,0 +1,2 @@
+def forward(model, /, *inputs, generator=None, **side):
+    return model(*inputs, **side)
