@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,8 +26,16 @@ RECURSION_LIMIT = 12_000
 class Checker:
     """Holds parsed modules, so make a new one when files may have changed."""
 
-    def __init__(self, find: Finder, stub_folders: Sequence[Path] = (), *, observe: bool = False):
-        self.loader = Loader(find, stub_folders)
+    def __init__(
+        self,
+        find: Finder,
+        stub_folders: Sequence[Path] = (),
+        *,
+        observe: bool = False,
+        buffers: Mapping[Path, str] | None = None,
+    ) -> None:
+        """`buffers` holds the text of unsaved files, by resolved path."""
+        self.loader = Loader(find, stub_folders, buffers)
         self._observe = observe
         self._entries: dict[Module, Entries] = {}
 

@@ -24,7 +24,7 @@ from gradtyped.checker.modules.bindings import stored_names
 from gradtyped.checker.modules.loader import Loader
 from gradtyped.checker.modules.sources import Module
 from gradtyped.checker.run import Frame, PathEnded, Run
-from gradtyped.checker.sizes.dims import Kind
+from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.values import Keywords, Unknown, Value
 
 Def: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
@@ -38,7 +38,14 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     revealed: dict[ast.expr, Value] = field(default_factory=dict)
     observed: dict[ast.expr, Value] = field(default_factory=dict)
+    requirements: list[tuple[Dim, Dim]] = field(default_factory=list)
     fault: Exception | None = None
+
+    @property
+    def tensor_uses(self) -> list[ast.expr]:
+        """The expressions of unknown value that the code went on to use as tensors."""
+        unknown = ((n, v) for n, v in self.observed.items() if isinstance(v, Unknown))
+        return [node for node, value in unknown if value.was_used_as_tensor]
 
 
 class Entries:
@@ -137,6 +144,8 @@ class Entries:
                 run.mode = decorator.applied_to(run.mode)
         run.steps, frame.mark = 0, run.heap.mark()
         functions.run_body(run, frame, values)
+        if self.observe:
+            self._outcomes[node].requirements = run.facts.equations(frame.mark)
 
     def _arguments(
         self,

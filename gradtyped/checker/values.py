@@ -56,6 +56,10 @@ class Unknown:
     def has_size(self) -> bool:
         return self._size is not None
 
+    @property
+    def was_used_as_tensor(self) -> bool:
+        return self._tensor is not None
+
     def as_size(self) -> Dim:
         """Its value, should it be an int."""
         if self._size is None:

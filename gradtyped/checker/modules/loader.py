@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +33,13 @@ Finder = Callable[[str], Location | None]
 
 
 class Loader:
-    def __init__(self, find: Finder, stub_folders: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        find: Finder,
+        stub_folders: Sequence[Path] = (),
+        buffers: Mapping[Path, str] | None = None,
+    ) -> None:
+        self._buffers = buffers or {}
         self._find = find
         self._stub_folders = [*stub_folders, BUILT_IN_STUBS]
         self._by_name: dict[str, Module | None] = {}
@@ -87,6 +93,7 @@ class Loader:
         self, name: str, path: Path, provenance: Provenance, text: str | None = None
     ) -> Module:
         key = path.resolve(), provenance
+        text = self._buffers.get(key[0]) if text is None else text
         known = self._by_path.get(key)
         if known is None or known.name != name or text not in (None, known.text):
             text = decode_source(path.read_bytes()) if text is None else text

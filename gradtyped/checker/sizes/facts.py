@@ -80,6 +80,17 @@ class Facts(FactsView):
         self.store = Knowledge()
         super().__init__(self.store)
 
+    def equations(self, mark: int) -> list[tuple[Dim, Dim]]:
+        """What has been assumed of named sizes since the mark, and holds on every path."""
+        _, learned = self.heap.changes(mark).get(id(self.store), (None, {}))
+        found = []
+        for atom, value in learned.items():
+            if isinstance(atom, Symbol) and isinstance(value, Dim):
+                found.append((Dim({(atom,): 1}), value))
+            elif isinstance(atom, Compound) and value is True:
+                found.append((Dim({(atom,): 1}) * atom.right, atom.left))
+        return [pair for pair in found if pair[0].is_known and pair[1].is_known]
+
     def learn(self, key: object, value: object) -> None:
         self.heap.write(self.store, key, value)
 
