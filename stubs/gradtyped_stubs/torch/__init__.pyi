@@ -1,1 +1,2 @@
 from ._pointwise import *
+from ._algebra import *

@@ -1,0 +1,12 @@
+from gradtyped_stubs import promoted_dtype, same_dtype
+from jaxtyping import Num, Shaped
+from torch import Tensor
+
+@same_dtype
+def dot(input: Num[Tensor, "n"], tensor: Num[Tensor, "n"]) -> Num[Tensor, ""]: ...
+@same_dtype
+def vdot(input: Num[Tensor, "n"], other: Num[Tensor, "n"]) -> Num[Tensor, ""]: ...
+@promoted_dtype
+def outer(input: Shaped[Tensor, "n"], vec2: Shaped[Tensor, "m"]) -> Shaped[Tensor, "n m"]: ...
+
+ger = outer
