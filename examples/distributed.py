@@ -55,13 +55,15 @@ def batch(step: int) -> tuple[Float[Tensor, "batch 8"], Float[Tensor, "batch 1"]
 def train(engine: str, steps: int, checkpoint: Path | None, device: torch.device) -> list[float]:
     model = build(engine, device)
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
-    start, losses = 0, []
-    if checkpoint is not None and checkpoint.exists():
+    losses = []
+    # Each save has a folder of its own, and is whole once its metadata is there.
+    saves = checkpoint.glob("*/.metadata") if checkpoint is not None else ()
+    start = max((int(save.parent.name) for save in saves), default=0)
+    if checkpoint is not None and start > 0:
         weights, moments = get_state_dict(model, optimizer)
-        state = {"model": weights, "optimizer": moments, "step": (done := torch.tensor(0))}
-        dcp.state_dict_loader.load(state, checkpoint_id=checkpoint)
+        state = {"model": weights, "optimizer": moments}
+        dcp.state_dict_loader.load(state, checkpoint_id=checkpoint / str(start))
         set_state_dict(model, optimizer, model_state_dict=weights, optim_state_dict=moments)
-        start = int(done)
 
     for step in range(start, start + steps):
         x, y = batch(step)
@@ -77,8 +79,8 @@ def train(engine: str, steps: int, checkpoint: Path | None, device: torch.device
 
     if checkpoint is not None:
         weights, moments = get_state_dict(model, optimizer)
-        state = {"model": weights, "optimizer": moments, "step": torch.tensor(start + steps)}
-        dcp.state_dict_saver.save(state, checkpoint_id=checkpoint)
+        state = {"model": weights, "optimizer": moments}
+        dcp.state_dict_saver.save(state, checkpoint_id=checkpoint / str(start + steps))
     return losses
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import torch
+from torch import Tensor
 from torch.nn import Module
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -112,7 +113,8 @@ def run_in_order(
     several = len(inputs) != 1
     value = inputs if several else inputs[0]
     for layer in layers:
-        if several or side or isinstance(value, tuple):
+        # isinstance is slow to say no, so a plain tensor is let through first.
+        if side or (type(value) is not Tensor and isinstance(value, tuple)):
             value = call_with(layer, value if several else (value,), side)
             several = False
         else:

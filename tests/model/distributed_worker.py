@@ -13,7 +13,6 @@ from torch.distributed.fsdp import fully_shard
 import gradtyped as gt
 from gradtyped import nn
 
-folder, rank, world = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "distributed.py"))
 CPU = torch.device("cpu")
 
@@ -59,17 +58,21 @@ def check_sharded_specs():
         torch.nn.parallel.DistributedDataParallel(nn.Linear(4, 4))
 
 
-dist.init_process_group("gloo", (folder / f"store{world}").as_uri(), rank=rank, world_size=world)
-losses = {}
-for engine in ("ddp", "fsdp"):
+if __name__ == "__main__":
+    folder, rank, world = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+    dist.init_process_group(
+        "gloo", (folder / f"store{world}").as_uri(), rank=rank, world_size=world
+    )
+    losses = {}
+    for engine in ("ddp", "fsdp"):
+        if world == 2:
+            model = example["build"](engine, CPU)
+            if engine == "fsdp" or rank == 1:
+                gt.save(model, folder / f"{engine}.safetensors")
+        losses[engine] = example["train"](engine, 4, folder / engine, CPU)
     if world == 2:
-        model = example["build"](engine, CPU)
-        if engine == "fsdp" or rank == 1:
-            gt.save(model, folder / f"{engine}.safetensors")
-    losses[engine] = example["train"](engine, 4, folder / engine, CPU)
-if world == 2:
-    check_sharded_specs()
-if rank == 0:
-    torch.save(losses, folder / f"losses{world}.pt")
-dist.barrier()
-dist.destroy_process_group()
+        check_sharded_specs()
+    if rank == 0:
+        torch.save(losses, folder / f"losses{world}.pt")
+    dist.barrier()
+    dist.destroy_process_group()

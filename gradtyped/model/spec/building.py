@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from gradtyped.model.errors import SpecError
 from gradtyped.model.spec import guards, sharding
-from gradtyped.model.spec.copying import copy_tree
+from gradtyped.model.spec.copying import collector_paused, copy_tree
 from gradtyped.model.spec.repeats import refuse_broken_ties
 from gradtyped.model.spec.tensor import BUILD, SpecTensor, attributes, local_part
 from gradtyped.model.spec.walk import named_tensors, own_tensors
@@ -61,6 +61,7 @@ def for_real() -> Iterator[None]:
                 yield
 
 
+@collector_paused()
 def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement) -> M:
     """Give each tensor its `values`, one at a time, in a copy of the spec.
 

@@ -2,7 +2,9 @@
 
 import copy
 import dis
-from contextlib import suppress
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any, TypeVar
@@ -15,6 +17,18 @@ from gradtyped.model.spec.tensor import SpecTensor
 from gradtyped.model.spec.walk import own_tensors
 
 M = TypeVar("M", bound=Module)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large model is many new objects and no garbage, which Python would scan over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def copy_tree(root: M, memo: dict[Any, Any]) -> M:

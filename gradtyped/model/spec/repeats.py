@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from gradtyped.model.errors import SpecError
-from gradtyped.model.spec.copying import copy_tree
+from gradtyped.model.spec.copying import collector_paused, copy_tree
 from gradtyped.model.spec.tensor import REDRAW, SpecTensor
 from gradtyped.model.spec.walk import join, named_tensors, own_tensors
 
@@ -28,7 +28,8 @@ def separate_copies(template: Module, count: int, vector: Module) -> list[Module
                 "gt.nn, gt.parameter and gt.buffer), or write gt.Vector(n, lambda i: ...)"
             )
     _templates[vector] = weakref.ref(template), [weakref.ref(p) for p in template.parameters()]
-    return [copy_tree(template, {REDRAW: {}}) for _ in range(count)]
+    with collector_paused():
+        return [copy_tree(template, {REDRAW: {}}) for _ in range(count)]
 
 
 def _fixed_values(module: Module, path: str, computed: bool) -> Iterator[str]:
