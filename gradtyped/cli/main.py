@@ -2,9 +2,13 @@
 
 import argparse
 import gc
+import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
+from gradtyped.checker.api import RECURSION_LIMIT
 from gradtyped.checker.settings import SettingsError
 from gradtyped.cli import check
 from gradtyped.cli.project import UsageError
@@ -15,13 +19,62 @@ COULD_NOT_RUN = 2
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gradtyped", description="Check PyTorch code's tensors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    check.add_command(commands)
+    for add_command in check.add_command, _add_explain, _add_coverage:
+        add_command(commands)
     options = parser.parse_args(arguments)
     # Syntax trees stay alive to the end, and the default setting rescans them again and again.
     gc.set_threshold(200_000, 30, 30)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     try:
         status: int = options.run(options)
     except (UsageError, SettingsError) as error:
         print(f"gradtyped: error: {error}", file=sys.stderr)
         return COULD_NOT_RUN
     return status
+
+
+def _add_explain(commands: Any) -> None:
+    parser = commands.add_parser(
+        "explain",
+        help="show a file with its tensor types",
+        description="Show a file with the type of each tensor that it assigns or returns.",
+    )
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="only this class or function")
+    parser.set_defaults(run=_lazily("explain"))
+
+
+def _add_coverage(commands: Any) -> None:
+    parser = commands.add_parser(
+        "coverage",
+        help="measure how many shapes are known",
+        description="Report the share of tensor expressions whose shape is known, and where "
+        "shapes are lost. Exits with 0, 1 (under the threshold) or 2 (could not run).",
+    )
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files or folders")
+    parser.add_argument("--output", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--fail-under", type=percentage, default=0, metavar="PERCENT", help="the least total"
+    )
+    parser.add_argument(
+        "--losses", type=count, default=10, metavar="N", help="how many to list (default: 10)"
+    )
+    parser.set_defaults(run=_lazily("coverage"))
+
+
+def percentage(text: str) -> float:
+    value = float(text.removesuffix("%"))
+    if not 0 <= value <= 100:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 100")
+    return value
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError(f"{text} is negative")
+    return int(text)
+
+
+def _lazily(name: str) -> Callable[[argparse.Namespace], Any]:
+    """So that `gradtyped check` does not wait for what the other commands import."""
+    return lambda options: importlib.import_module(f"gradtyped.cli.{name}").run(options)

@@ -1,0 +1,98 @@
+"""`gradtyped coverage`: the share of tensor expressions whose shape is known."""
+
+import argparse
+import json
+import sys
+from collections import Counter, defaultdict
+from typing import Any
+
+from gradtyped.checker.modules.loader import UNREADABLE
+from gradtyped.cli.check import cannot_read
+from gradtyped.cli.evidence import Level
+from gradtyped.cli.project import Project
+from gradtyped.cli.tracing import Trace
+
+Levels = Counter[Level]
+# For each cause, the expressions that it cost at each file and line.
+Losses = dict[str, Counter[tuple[str, int]]]
+
+
+def run(options: argparse.Namespace) -> int:
+    project = Project(options.paths, observe=True)
+    files: dict[str, Levels] = {}
+    losses: Losses = defaultdict(Counter)
+    for source in project.sources:
+        checker = project.checker_for(source)
+        try:
+            module = checker.open(source.name, source.path)
+        except UNREADABLE as error:
+            print(cannot_read(source.path, error), file=sys.stderr)
+            continue
+        levels = files[str(source.path)] = Levels()
+        for unit, outcome in checker.outcomes(module):
+            trace = Trace(module, unit, outcome)
+            for status in map(trace.statuses.__getitem__, trace.tensors):
+                levels[status.level] += 1
+                if status.loss is not None:
+                    losses[status.loss.cause][str(source.path), status.loss.line] += 1
+    report = _report(files, losses)
+    print(json.dumps(report) if options.output == "json" else _as_text(report, options.losses))
+    if len(files) < len(project.sources):
+        return 2
+    # With nothing to count, a threshold must not pass: the paths are more likely wrong.
+    if (report["total"]["percent"] or 0) < options.fail_under:
+        print(f"coverage is under {options.fail_under:g}%", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _report(files: dict[str, Levels], losses: Losses) -> dict[str, Any]:
+    ranked = sorted(losses.items(), key=lambda loss: (-loss[1].total(), loss[0]))
+    return {
+        "total": _counts(sum(files.values(), Levels())),
+        "files": [{"file": file, **_counts(levels)} for file, levels in files.items()],
+        "losses": [
+            {
+                "cause": cause,
+                "cost": places.total(),
+                "places": [
+                    {"file": file, "line": line, "cost": cost}
+                    for (file, line), cost in sorted(places.items(), key=lambda p: (-p[1], p[0]))
+                ],
+            }
+            for cause, places in ranked
+        ],
+    }
+
+
+def _counts(levels: Levels) -> dict[str, float | None]:
+    total = levels.total()
+    return {
+        "tensors": total,
+        "known": levels[Level.ALL],
+        "partly": levels[Level.PART],
+        "unknown": levels[Level.NOTHING],
+        # Rounded down, so that 100 means all.
+        "percent": 1000 * levels[Level.ALL] // total / 10 if total else None,
+    }
+
+
+def _as_text(report: dict[str, Any], most_losses: int) -> str:
+    if not report["total"]["tensors"]:
+        return "Found no tensor expressions"
+    rows = [row for row in report["files"] if row["tensors"]]
+    rows.append({"file": "Total", **report["total"]})
+    width = max(len(row["file"]) for row in rows)
+    columns = "tensors", "known", "partly", "unknown"
+    lines = ["File".ljust(width) + "".join(f"{c.title():>9}" for c in (*columns, "cover"))]
+    for row in rows:
+        counts = "".join(f"{row[column]:>9}" for column in columns)
+        lines.append(f"{row['file']:<{width}}{counts}{row['percent']:>8.1f}%")
+    if shown := report["losses"][:most_losses]:
+        width = max(len(loss["cause"]) for loss in shown)
+        lines += ["", f"Cost  {'Shapes are lost at':<{width}}  Place"]
+    for loss in shown:
+        first, *others = loss["places"]
+        place = f"{first['file']}:{first['line']}" + f" and {len(others)} more" * bool(others)
+        lines.append(f"{loss['cost']:>4}  {loss['cause']:<{width}}  {place}")
+    return "\n".join(lines)

@@ -1,0 +1,125 @@
+"""`gradtyped explain`: a file's source, with the inferred types beside it."""
+
+import argparse
+import ast
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.syntax import Syntax
+from rich.text import Text
+
+from gradtyped.checker.diagnostics import Diagnostic
+from gradtyped.checker.entries import Def
+from gradtyped.checker.messages import source_text
+from gradtyped.checker.modules.loader import UNREADABLE
+from gradtyped.checker.modules.sources import Module
+from gradtyped.cli.check import cannot_read
+from gradtyped.cli.labels import Label, labels
+from gradtyped.cli.project import Project, UsageError
+from gradtyped.cli.suppression import Suppression
+
+# Types line up within a paragraph of code, unless one long line would push them past this.
+MAX_TYPE_COLUMN = 72
+# A terminal would obey these instead of showing them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.file.is_dir():
+        raise UsageError(f"{options.file} is a folder; explain takes one file")
+    project = Project([options.file], observe=True)
+    [source] = project.sources
+    checker = project.checker_for(source)
+    try:
+        module = checker.open(source.name, source.path)
+    except UNREADABLE as error:
+        print(cannot_read(source.path, error), file=sys.stderr)
+        return 2
+    shown = _lines_of(module, options.name)
+    found = [label for pair in checker.outcomes(module) for label in labels(module, *pair)]
+    diagnostics = Suppression(project.pyproject).apply(module, checker.check(module))
+    listing = Text("\n").join(_listing(module, shown, found, diagnostics))
+    listing.plain = _CONTROL.sub(" ", listing.plain)
+    Console(soft_wrap=True).print(listing)
+    return 0
+
+
+def _lines_of(module: Module, name: str | None) -> range:
+    """The numbers of the lines of a class or function, or of the whole file."""
+    if name is None:
+        return range(1, len(module.lines) + bool(module.lines[-1]))
+    node: ast.Module | Def | ast.ClassDef = module.tree
+    for part in name.split("."):
+        inside = {n.name: n for n in node.body if isinstance(n, Def | ast.ClassDef)}
+        if part not in inside:
+            others = f"; there is {', '.join(inside)}" if inside else ""
+            raise UsageError(f"{module.path} has no class or function {name}{others}")
+        node = found = inside[part]
+    first = min(part.lineno for part in (found, *found.decorator_list))
+    return range(first, (found.end_lineno or first) + 1)
+
+
+def _listing(
+    module: Module, shown: range, found: Iterable[Label], diagnostics: list[Diagnostic]
+) -> Iterator[Text]:
+    plain = _CONTROL.sub(" ", module.text)
+    code = Syntax("", "python", theme="ansi_dark").highlight(plain).split(allow_blank=True)
+    beside: dict[int, list[Label]] = defaultdict(list)
+    below: dict[int, list[Text]] = defaultdict(list)
+    for label in found:
+        if isinstance(label.node, Def):
+            below[_end_of_signature(label.node)].append(Text(label.text, "magenta"))
+        else:
+            beside[label.node.lineno].append(label)
+    for diagnostic in diagnostics:
+        below[diagnostic.line] += _messages(diagnostic)
+    digits = len(str(shown.stop - 1))
+    for paragraph in _paragraphs(module, shown):
+        widths = (code[number - 1].cell_len for number in paragraph if number in beside)
+        column = max((width for width in widths if width <= MAX_TYPE_COLUMN), default=0)
+        for number in paragraph:
+            line = code[number - 1]
+            row = Text.assemble((f"{number:>{digits}} ", "dim"), line)
+            if number in beside:
+                row += " " * max(column - line.cell_len, 0)
+                row += _comment(module, beside[number])
+            row.rstrip()
+            yield row
+            indent = " " * (digits + 1 + len(line) - len(line.plain.lstrip()))
+            yield from (Text.assemble(indent, note) for note in below[number])
+
+
+def _paragraphs(module: Module, shown: range) -> Iterator[range]:
+    start = shown.start
+    for number in shown:
+        if number == shown[-1] or not module.lines[number - 1].strip():
+            yield range(start, number + 1)
+            start = number + 1
+
+
+def _end_of_signature(function: Def) -> int:
+    parts = [*ast.iter_child_nodes(function.args), function.returns]
+    return max(getattr(part, "end_lineno", function.lineno) for part in parts)
+
+
+def _comment(module: Module, found: list[Label]) -> Text:
+    texts = [label.text for label in found]
+    if len(set(texts)) > 1:
+        texts = [f"{source_text(module, label.node)}: {label.text}" for label in found]
+    loss = next((label.loss for label in found if label.loss), None)
+    comment = Text(f"  # {', '.join(dict.fromkeys(texts))}", "yellow" if loss else "bold cyan")
+    if loss and loss.line == found[0].node.lineno:
+        comment.append(f", lost at {loss.cause}")
+    elif loss:
+        comment.append(f", see line {loss.line}")
+    return comment
+
+
+def _messages(diagnostic: Diagnostic) -> Iterator[Text]:
+    is_error = diagnostic.severity == "error"
+    code = f"  [{diagnostic.code}]" if is_error else ""
+    yield Text(f"{diagnostic.severity}: {diagnostic.message}{code}", "red" if is_error else "dim")
+    yield from (Text(f"note: {note}", "dim") for note in diagnostic.notes)
