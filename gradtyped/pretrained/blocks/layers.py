@@ -1,0 +1,77 @@
+"""Feed-forward layers, and the two ways to put a norm around a skip connection."""
+
+from typing import Literal
+
+from torch import Tensor
+from torch.nn import Module
+
+import gradtyped as gt
+from gradtyped import Float, nn
+
+Activation = Literal["gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu", "swish", "tanh"]
+
+
+def activation(name: Activation) -> nn.GELU | nn.ReLU | nn.SiLU | nn.Tanh:
+    if name == "relu":
+        return nn.ReLU()
+    if name == "tanh":
+        return nn.Tanh()
+    if name in ("silu", "swish"):
+        return nn.SiLU()
+    return nn.GELU("none" if name == "gelu" else "tanh")
+
+
+class FeedForward(gt.Model):
+    def __init__(
+        self, width: int, inner: int, act: Activation, *, bias: bool = True, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.width = width
+        self.up = nn.Linear(width, inner, bias=bias)
+        self.act = activation(act)
+        self.dropout = nn.Dropout(dropout)
+        self.down = nn.Linear(inner, width, bias=bias)
+
+    def forward(
+        self, x: Float[Tensor, "*batch {self.width}"]
+    ) -> Float[Tensor, "*batch {self.width}"]:
+        return self.down(self.dropout(self.act(self.up(x))))
+
+
+class GatedFeedForward(FeedForward):
+    def __init__(
+        self, width: int, inner: int, act: Activation, *, bias: bool = True, dropout: float = 0.0
+    ) -> None:
+        super().__init__(width, inner, act, bias=bias, dropout=dropout)
+        self.gate = nn.Linear(width, inner, bias=bias)
+
+    def forward(
+        self, x: Float[Tensor, "*batch {self.width}"]
+    ) -> Float[Tensor, "*batch {self.width}"]:
+        return self.down(self.dropout(self.act(self.gate(x)) * self.up(x)))
+
+
+def pre_norm(name: str, norm: Module, layer: Module, dropout: float) -> Module:
+    """`x + layer(norm(x))`, with the keys `name.norm` and `name.layer`."""
+    skip = gt.Residual(gt.Named("norm", norm), gt.Named("layer", layer), nn.Dropout(dropout))
+    return gt.Named(name, skip)
+
+
+def post_norm(name: str, norm: Module, layer: Module, dropout: float) -> tuple[Module, Module]:
+    """`norm(x + layer(x))`, with the keys `name.layer` and `name_norm`."""
+    skip = gt.Residual(gt.Named("layer", layer), nn.Dropout(dropout))
+    return gt.Named(name, skip), gt.Named(f"{name}_norm", norm)
+
+
+def embedding(count: int, width: int, padding: int | None = None) -> nn.Embedding:
+    """A table whose initial values are small enough to serve as a tied head too."""
+    table = nn.Embedding(count, width, padding_idx=padding)
+    gt.init.normal(std=0.02)(table.weight)
+    return table
+
+
+def logits_head(width: int, vocabulary: int, tied: nn.Embedding | None, bias: bool) -> nn.Linear:
+    head = nn.Linear(width, vocabulary, bias=bias)
+    if tied is not None:
+        head.weight = tied.weight
+    return head

@@ -1,0 +1,62 @@
+"""Where each token stands, and which others it may attend to."""
+
+import torch
+from torch import Tensor
+
+from gradtyped import Bool, Int
+from gradtyped.pretrained.cache import Cache
+
+
+class Window:
+    """The tokens of one call to a decoder, after those in its cache."""
+
+    def __init__(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        padding_mask: Bool[Tensor, "batch length"] | None,
+        cache: Cache | None,
+    ) -> None:
+        self.batch, self.length = tokens.shape
+        self.device = tokens.device
+        self.cache = cache
+        self.start = 0 if cache is None else cache.length
+        self.real = padding_mask
+        if cache is not None:
+            self.real = cache.real_tokens(self.batch, self.length, padding_mask)
+
+    def positions(self) -> Int[Tensor, "{self.batch} {self.length}"]:
+        """Padding is not counted, so a row gives what it would give alone."""
+        columns = torch.arange(self.length, device=self.device) + self.start
+        if self.real is None:
+            return columns.expand(self.batch, self.length)
+        counted = self.real.cumsum(1).narrow(1, self.start, self.length) - 1
+        return torch.where(self.real.narrow(1, self.start, self.length), counted, columns)
+
+    def allowed(self) -> Bool[Tensor, "{self.batch} 1 {self.length} {self.start}+{self.length}"]:
+        source = self.start + self.length
+        pairs = torch.ones(self.length, source, dtype=torch.bool, device=self.device)
+        causal = pairs.tril(self.start).expand(self.batch, 1, self.length, source)
+        if self.real is None:
+            return causal
+        return causal & self.real.view(self.batch, 1, 1, source)
+
+    def mask(self) -> Bool[Tensor, "{self.batch} 1 {self.length} source"] | None:
+        """None where attention's own causal rule will do, which has the quickest kernels."""
+        if self.real is None and (self.start == 0 or self.length == 1):
+            return None
+        return self.allowed()
+
+    def close(self) -> None:
+        if self.cache is not None:
+            self.cache.advance(self.batch, self.length, self.real)
+
+
+def key_mask(
+    padding_mask: Bool[Tensor, "batch source"] | None,
+) -> Bool[Tensor, "batch 1 1 source"] | None:
+    return None if padding_mask is None else padding_mask[:, None, None, :]
+
+
+def require_room(length: int, limit: int | None) -> None:
+    if limit is not None and length > limit:
+        raise ValueError(f"the model has positions for {limit} tokens, and this takes {length}")

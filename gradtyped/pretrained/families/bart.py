@@ -1,0 +1,169 @@
+"""BART."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+import gradtyped as gt
+from gradtyped import Bool, Float, Int, nn
+from gradtyped.pretrained.blocks.attention import CrossAttention, SelfAttention
+from gradtyped.pretrained.blocks.layers import (
+    Activation,
+    FeedForward,
+    embedding,
+    logits_head,
+    post_norm,
+)
+from gradtyped.pretrained.blocks.positions import Window, key_mask, require_room
+from gradtyped.pretrained.cache import Cache
+from gradtyped.pretrained.family import EncoderDecoder, Names, under
+from gradtyped.pretrained.options import Depth, Index, Options, Size, require_multiple
+
+# The position tables start with two rows that are never used.
+OFFSET = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class BartConfig(Options):
+    vocab_size: Size
+    max_position_embeddings: Size
+    d_model: Size
+    encoder_layers: Depth
+    encoder_attention_heads: Size
+    encoder_ffn_dim: Size
+    decoder_layers: Depth
+    decoder_attention_heads: Size
+    decoder_ffn_dim: Size
+    activation_function: Activation = "gelu"
+    scale_embedding: bool = False
+    dropout: float = 0.1
+    attention_dropout: float = 0.0
+    activation_dropout: float = 0.0
+    pad_token_id: Index = 1
+    has_logits_bias: bool = False
+
+    fixed: ClassVar[Mapping[str, object]] = {
+        "add_bias_logits": False,
+        "add_final_layer_norm": False,
+        "decoder_layerdrop": 0.0,
+        "encoder_layerdrop": 0.0,
+        "extra_pos_embeddings": OFFSET,
+        "normalize_before": False,
+        "normalize_embedding": True,
+        "static_position_embeddings": False,
+        "tie_word_embeddings": True,
+    }
+    inert: ClassVar[Collection[str]] = (
+        *("classif_dropout", "force_bos_token_to_be_generated", "init_std"),
+        "num_hidden_layers",
+    )
+
+    def __post_init__(self) -> None:
+        require_multiple(self, "d_model", "encoder_attention_heads")
+        require_multiple(self, "d_model", "decoder_attention_heads")
+
+
+def half(config: BartConfig, depth: int, heads: int, inner: int, decodes: bool) -> gt.Stack[Tensor]:
+    """The encoder or the decoder."""
+    width, dropout, weight_dropout = config.d_model, config.dropout, config.attention_dropout
+    dim = width // heads
+    attention = SelfAttention(width, heads, heads, dim, causal=decodes, dropout=weight_dropout)
+    layers = [*post_norm("attention", nn.LayerNorm(width), attention, dropout)]
+    if decodes:
+        cross = CrossAttention(width, heads, dim, dropout=weight_dropout)
+        layers += post_norm("cross", nn.LayerNorm(width), cross, dropout)
+    mlp = FeedForward(width, inner, config.activation_function, dropout=config.activation_dropout)
+    block = gt.Stack(*layers, *post_norm("mlp", nn.LayerNorm(width), mlp, dropout))
+    return gt.Stack(
+        gt.Named("norm", nn.LayerNorm(width)),
+        nn.Dropout(dropout),
+        gt.Named("blocks", gt.Vector(depth, block)),
+    )
+
+
+def half_names(side: str) -> Names:
+    block = {"fc1": "mlp.layer.up", "fc2": "mlp.layer.down", "final_layer_norm": "mlp_norm"}
+    for theirs, ours in (("self_attn", "attention"), ("encoder_attn", "cross")):
+        block |= {
+            f"{theirs}.q_proj": f"{ours}.layer.query",
+            f"{theirs}.k_proj": f"{ours}.layer.key",
+            f"{theirs}.v_proj": f"{ours}.layer.value",
+            f"{theirs}.out_proj": f"{ours}.layer.out",
+            f"{theirs}_layer_norm": f"{ours}_norm",
+        }
+    return {
+        f"{side}.embed_positions": f"{side}_positions",
+        f"{side}.layernorm_embedding": f"{side}.norm",
+        **{f"{side}.layers.*.{key}": f"{side}.blocks.*.{block[key]}" for key in block},
+    }
+
+
+class Bart(EncoderDecoder):
+    config_class = BartConfig
+    names: ClassVar[Names] = {
+        **under("model", {"shared": "embed", **half_names("encoder"), **half_names("decoder")}),
+        "lm_head": "head",
+        "final_logits_bias": gt.Convert("head.bias", torch.flatten),
+    }
+    unused = ("*.embed_tokens", "*coder.version")
+    told_by_keys: ClassVar[Mapping[str, str]] = {"has_logits_bias": "final_logits_bias"}
+
+    def __init__(self, config: BartConfig) -> None:
+        super().__init__()
+        width = config.d_model
+        self.config = config
+        self.width = width
+        self.max_length = config.max_position_embeddings
+        self.scale = math.sqrt(width) if config.scale_embedding else 1.0
+        self.embed = embedding(config.vocab_size, width, config.pad_token_id)
+        self.encoder_positions = embedding(config.max_position_embeddings + OFFSET, width)
+        heads, inner = config.encoder_attention_heads, config.encoder_ffn_dim
+        self.encoder = half(config, config.encoder_layers, heads, inner, decodes=False)
+        self.decoder_positions = embedding(config.max_position_embeddings + OFFSET, width)
+        heads, inner = config.decoder_attention_heads, config.decoder_ffn_dim
+        self.decoder = half(config, config.decoder_layers, heads, inner, decodes=True)
+        self.head = logits_head(width, config.vocab_size, self.embed, config.has_logits_bias)
+
+    @gt.checked
+    def encode(
+        self,
+        source: Int[Tensor, "batch source"],
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+    ) -> Float[Tensor, "batch source {self.width}"]:
+        require_room(source.shape[1], self.max_length)
+        positions = torch.arange(source.shape[1], device=source.device) + OFFSET
+        x = self.embed(source) * self.scale + self.encoder_positions(positions)
+        return self.encoder(x, mask=key_mask(source_mask))
+
+    @gt.checked
+    def decode(
+        self,
+        target: Int[Tensor, "batch length"],
+        context: Float[Tensor, "batch source {self.width}"],
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+        target_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        window = Window(target, target_mask, cache)
+        require_room(window.start + window.length, self.max_length)
+        x = self.embed(target) * self.scale + self.decoder_positions(window.positions() + OFFSET)
+        x = self.decoder(
+            x, mask=window.mask(), context=context, context_mask=key_mask(source_mask), cache=cache
+        )
+        window.close()
+        return x
+
+    def forward(
+        self,
+        source: Int[Tensor, "batch source"],
+        target: Int[Tensor, "batch length"],
+        *,
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+        target_mask: Bool[Tensor, "batch length"] | None = None,
+    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
+        context = self.encode(source, source_mask)
+        return self.head(self.decode(target, context, source_mask, target_mask))

@@ -1,0 +1,141 @@
+"""BERT, with its masked-LM head."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+import gradtyped as gt
+from gradtyped import Bool, Float, Int, nn
+from gradtyped.pretrained.blocks.attention import SelfAttention
+from gradtyped.pretrained.blocks.layers import (
+    Activation,
+    FeedForward,
+    activation,
+    embedding,
+    logits_head,
+    post_norm,
+)
+from gradtyped.pretrained.blocks.positions import key_mask, require_room
+from gradtyped.pretrained.family import Family, Names, under
+from gradtyped.pretrained.options import Depth, Index, Options, Size, require_multiple
+
+
+@dataclass(frozen=True, kw_only=True)
+class BertConfig(Options):
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Depth
+    num_attention_heads: Size
+    max_position_embeddings: Size
+    type_vocab_size: Size = 2
+    hidden_act: Activation = "gelu"
+    layer_norm_eps: float = 1e-12
+    hidden_dropout_prob: float = 0.1
+    attention_probs_dropout_prob: float = 0.1
+    tie_word_embeddings: bool = True
+    pad_token_id: Index = 0
+
+    fixed: ClassVar[Mapping[str, object]] = {"position_embedding_type": "absolute"}
+    inert: ClassVar[Collection[str]] = (
+        *("directionality", "pooler_fc_size", "pooler_num_attention_heads"),
+        *("pooler_num_fc_layers", "pooler_size_per_head", "pooler_type"),
+    )
+
+    def __post_init__(self) -> None:
+        require_multiple(self, "hidden_size", "num_attention_heads")
+
+
+def block(config: BertConfig) -> gt.Stack[Tensor]:
+    width, eps, dropout = config.hidden_size, config.layer_norm_eps, config.hidden_dropout_prob
+    heads, weight_dropout = config.num_attention_heads, config.attention_probs_dropout_prob
+    attention = SelfAttention(
+        width, heads, heads, width // heads, causal=False, dropout=weight_dropout
+    )
+    mlp = FeedForward(width, config.intermediate_size, config.hidden_act)
+    return gt.Stack(
+        *post_norm("attention", nn.LayerNorm(width, eps), attention, dropout),
+        *post_norm("mlp", nn.LayerNorm(width, eps), mlp, dropout),
+    )
+
+
+def norm_names(theirs: str, ours: str) -> Names:
+    """The first checkpoints call a norm's weight and bias gamma and beta."""
+    return {theirs: ours, f"{theirs}.gamma": f"{ours}.weight", f"{theirs}.beta": f"{ours}.bias"}
+
+
+ENCODER_NAMES: Names = {
+    "embeddings.word_embeddings": "embed",
+    "embeddings.position_embeddings": "positions",
+    "embeddings.token_type_embeddings": "segments",
+    **norm_names("embeddings.LayerNorm", "norm"),
+    "encoder.layer.*.attention.self": "blocks.*.attention.layer",
+    "encoder.layer.*.attention.output.dense": "blocks.*.attention.layer.out",
+    **norm_names("encoder.layer.*.attention.output.LayerNorm", "blocks.*.attention_norm"),
+    "encoder.layer.*.intermediate.dense": "blocks.*.mlp.layer.up",
+    "encoder.layer.*.output.dense": "blocks.*.mlp.layer.down",
+    **norm_names("encoder.layer.*.output.LayerNorm", "blocks.*.mlp_norm"),
+}
+
+
+class Bert(Family):
+    config_class = BertConfig
+    names: ClassVar[Names] = {
+        **under("bert", ENCODER_NAMES),
+        "cls.predictions.transform.dense": "head.dense",
+        **norm_names("cls.predictions.transform.LayerNorm", "head.norm"),
+        "cls.predictions.decoder": "head.logits",
+        "cls.predictions.bias": "head.logits.bias",
+    }
+    unused = ("*pooler", "cls.seq_relationship", "*.position_ids", "*.token_type_ids")
+
+    def __init__(self, config: BertConfig) -> None:
+        super().__init__()
+        width = config.hidden_size
+        self.config = config
+        self.width = width
+        self.embed = embedding(config.vocab_size, width, config.pad_token_id)
+        self.positions = embedding(config.max_position_embeddings, width)
+        self.segments = embedding(config.type_vocab_size, width)
+        self.norm = nn.LayerNorm(width, config.layer_norm_eps)
+        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.blocks = gt.Vector(config.num_hidden_layers, block(config))
+        tied = self.embed if config.tie_word_embeddings else None
+        self.head = gt.Stack(
+            gt.Named("dense", nn.Linear(width, width)),
+            activation(self.head_activation()),
+            gt.Named("norm", nn.LayerNorm(width, config.layer_norm_eps)),
+            gt.Named("logits", logits_head(width, config.vocab_size, tied, bias=True)),
+        )
+
+    def head_activation(self) -> Activation:
+        return self.config.hidden_act
+
+    def position_ids(self, tokens: Int[Tensor, "batch length"]) -> Int[Tensor, "batch length"]:
+        batch, length = tokens.shape
+        require_room(length, self.config.max_position_embeddings)
+        return torch.arange(length, device=tokens.device).expand(batch, length)
+
+    @gt.checked
+    def features(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        segments: Int[Tensor, "batch length"] | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        if segments is None:
+            segments = torch.zeros_like(tokens)
+        x = self.embed(tokens) + self.segments(segments) + self.positions(self.position_ids(tokens))
+        return self.blocks(self.dropout(self.norm(x)), mask=key_mask(padding_mask))
+
+    def forward(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        *,
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        segments: Int[Tensor, "batch length"] | None = None,
+    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
+        return self.head(self.features(tokens, padding_mask, segments))

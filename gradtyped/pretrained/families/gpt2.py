@@ -1,0 +1,152 @@
+"""GPT-2."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+import gradtyped as gt
+from gradtyped import Bool, Float, Int, nn
+from gradtyped.pretrained.blocks.attention import Attention
+from gradtyped.pretrained.blocks.layers import (
+    Activation,
+    activation,
+    embedding,
+    logits_head,
+    pre_norm,
+)
+from gradtyped.pretrained.blocks.positions import Window, require_room
+from gradtyped.pretrained.cache import Cache
+from gradtyped.pretrained.family import Decoder, under
+from gradtyped.pretrained.options import Depth, Options, Size, require_multiple, size_in
+
+
+@dataclass(frozen=True, kw_only=True)
+class GPT2Config(Options):
+    vocab_size: Size
+    n_positions: Size
+    n_embd: Size
+    n_inner: Size
+    n_layer: Depth
+    n_head: Size
+    activation_function: Activation = "gelu_new"
+    layer_norm_epsilon: float = 1e-5
+    embd_pdrop: float = 0.1
+    attn_pdrop: float = 0.1
+    resid_pdrop: float = 0.1
+    tie_word_embeddings: bool = True
+
+    fixed: ClassVar[Mapping[str, object]] = {
+        "reorder_and_upcast_attn": False,
+        "scale_attn_by_inverse_layer_idx": False,
+        "scale_attn_weights": True,
+    }
+    inert: ClassVar[Collection[str]] = (
+        *("n_ctx", "summary_activation", "summary_first_dropout", "summary_proj_to_labels"),
+        *("summary_type", "summary_use_proj"),
+    )
+
+    def __post_init__(self) -> None:
+        require_multiple(self, "n_embd", "n_head")
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("n_inner") is None:
+            given["n_inner"] = 4 * size_in(given, "n_embd")
+        return given
+
+
+class FusedAttention(Attention):
+    """Causal self-attention, with one matrix for the queries, keys and values."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__(width, heads, width // heads, True, dropout, None)
+        self.qkv = nn.Linear(width, 3 * width)
+
+    def forward(
+        self,
+        x: Float[Tensor, "batch length {self.width}"],
+        *,
+        mask: Bool[Tensor, "batch 1 length source"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        batch, length, _ = x.shape
+        qkv = self.qkv(x).view(batch, length, 3, self.heads, self.dim)
+        query, key, value = qkv.transpose(1, 3).unbind(2)
+        if cache is None:
+            return self.attend(query, key, value, mask, True)
+        keys, values = cache.extend(self, key, value)
+        return self.attend(query, keys, values, mask, True)
+
+
+def block(config: GPT2Config) -> gt.Stack[Tensor]:
+    width, eps, dropout = config.n_embd, config.layer_norm_epsilon, config.resid_pdrop
+    attention = FusedAttention(width, config.n_head, config.attn_pdrop)
+    mlp = gt.Stack(
+        gt.Named("up", nn.Linear(width, config.n_inner)),
+        activation(config.activation_function),
+        gt.Named("down", nn.Linear(config.n_inner, width)),
+    )
+    return gt.Stack(
+        pre_norm("attention", nn.LayerNorm(width, eps), attention, dropout),
+        pre_norm("mlp", nn.LayerNorm(width, eps), mlp, dropout),
+    )
+
+
+class GPT2(Decoder):
+    config_class = GPT2Config
+    # The checkpoint stores each matrix transposed.
+    names = under(
+        "transformer",
+        {
+            "wte": "embed",
+            "wpe": "positions",
+            "h.*.ln_1": "blocks.*.attention.norm",
+            "h.*.attn.c_attn": gt.Convert("blocks.*.attention.layer.qkv", torch.t),
+            "h.*.attn.c_proj": gt.Convert("blocks.*.attention.layer.out", torch.t),
+            "h.*.ln_2": "blocks.*.mlp.norm",
+            "h.*.mlp.c_fc": gt.Convert("blocks.*.mlp.layer.up", torch.t),
+            "h.*.mlp.c_proj": gt.Convert("blocks.*.mlp.layer.down", torch.t),
+            "ln_f": "norm",
+            "lm_head": "head",
+        },
+    )
+    unused = ("*.attn.bias", "*.attn.masked_bias")
+
+    def __init__(self, config: GPT2Config) -> None:
+        super().__init__()
+        self.config = config
+        self.width = config.n_embd
+        self.max_length = config.n_positions
+        self.embed = embedding(config.vocab_size, config.n_embd)
+        self.positions = embedding(config.n_positions, config.n_embd)
+        self.dropout = nn.Dropout(config.embd_pdrop)
+        self.blocks = gt.Vector(config.n_layer, block(config))
+        self.norm = nn.LayerNorm(config.n_embd, config.layer_norm_epsilon)
+        tied = self.embed if config.tie_word_embeddings else None
+        self.head = logits_head(config.n_embd, config.vocab_size, tied, bias=False)
+
+    @gt.checked
+    def features(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        window = Window(tokens, padding_mask, cache)
+        require_room(window.start + window.length, self.max_length)
+        x = self.dropout(self.embed(tokens) + self.positions(window.positions()))
+        x = self.blocks(x, mask=window.mask(), cache=cache)
+        window.close()
+        return self.norm(x)
+
+    def forward(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        *,
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
+        return self.head(self.features(tokens, padding_mask, cache))

@@ -1,0 +1,185 @@
+"""Llama, and the models that share its layout, such as SmolLM."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+import gradtyped as gt
+from gradtyped import Bool, Float, Int, nn
+from gradtyped.pretrained.blocks.attention import SelfAttention
+from gradtyped.pretrained.blocks.layers import (
+    Activation,
+    GatedFeedForward,
+    embedding,
+    logits_head,
+    pre_norm,
+)
+from gradtyped.pretrained.blocks.positions import Window
+from gradtyped.pretrained.cache import Cache
+from gradtyped.pretrained.family import Decoder, under
+from gradtyped.pretrained.options import (
+    ConfigError,
+    Depth,
+    Index,
+    Options,
+    Size,
+    require_multiple,
+    size_in,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LlamaConfig(Options):
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Depth
+    num_attention_heads: Size
+    num_key_value_heads: Size
+    head_dim: Size
+    hidden_act: Activation = "silu"
+    rms_norm_eps: float = 1e-6
+    attention_bias: bool = False
+    attention_dropout: float = 0.0
+    mlp_bias: bool = False
+    tie_word_embeddings: bool = False
+    pad_token_id: Index | None = None
+    # The file has these under `rope_parameters` or `rope_scaling`.
+    rope_theta: float = 10000.0
+    rope_type: Literal["default", "linear", "llama3"] = "default"
+    factor: float = 1.0
+    low_freq_factor: float = 1.0
+    high_freq_factor: float = 4.0
+    original_max_position_embeddings: Size = 8192
+
+    fixed: ClassVar[Mapping[str, object]] = {"partial_rotary_factor": 1, "rope_interleaved": False}
+    inert: ClassVar[Collection[str]] = (
+        "is_llama_config",
+        "max_position_embeddings",
+        "pretraining_tp",
+    )
+
+    def __post_init__(self) -> None:
+        require_multiple(self, "num_attention_heads", "num_key_value_heads")
+        if self.head_dim % 2:
+            raise ConfigError(f"head_dim={self.head_dim} must be even, to be rotated in pairs")
+        if min(self.rope_theta, self.factor, self.high_freq_factor - self.low_freq_factor) <= 0:
+            raise ConfigError("rope_theta, factor and high_ less low_freq_factor must be above 0")
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for name in ("rope_parameters", "rope_scaling"):
+            if isinstance(given.get(name), dict | None):
+                rope = given.pop(name, None) or {}
+                given |= {"rope_type" if key == "type" else key: rope[key] for key in rope}
+        heads = size_in(given, "num_attention_heads")
+        if given.get("num_key_value_heads") is None:
+            given["num_key_value_heads"] = heads
+        if given.get("head_dim") is None:
+            given["head_dim"] = max(size_in(given, "hidden_size") // heads, 1)
+        return given
+
+
+class Rotary(gt.Model):
+    """The cosines and signed sines that turn each head by its token's position."""
+
+    def __init__(self, config: LlamaConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.pairs = config.head_dim // 2
+
+    def forward(
+        self, positions: Int[Tensor, "batch length"]
+    ) -> Float[Tensor, "2 batch 1 length 2*{self.pairs}"]:
+        config = self.config
+        # Computed here, since a buffer would be rounded by `model.half()`.
+        steps = torch.arange(self.pairs, dtype=torch.float32, device=positions.device)
+        rates = 1.0 / config.rope_theta ** (steps / self.pairs)
+        if config.rope_type == "linear":
+            rates = rates / config.factor
+        elif config.rope_type == "llama3":
+            turns = rates * (config.original_max_position_embeddings / (2 * math.pi))
+            band = config.high_freq_factor - config.low_freq_factor
+            kept = ((turns - config.low_freq_factor) / band).clamp(0, 1)
+            rates = torch.lerp(rates / config.factor, rates, kept)
+        angles = positions[:, None, :, None] * rates
+        cos, sin = angles.cos(), angles.sin()
+        return torch.stack([torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)])
+
+
+def block(config: LlamaConfig) -> gt.Stack[Tensor]:
+    width, eps = config.hidden_size, config.rms_norm_eps
+    attention = SelfAttention(
+        width,
+        config.num_attention_heads,
+        config.num_key_value_heads,
+        config.head_dim,
+        causal=True,
+        dropout=config.attention_dropout,
+        bias=config.attention_bias,
+    )
+    mlp = GatedFeedForward(width, config.intermediate_size, config.hidden_act, bias=config.mlp_bias)
+    return gt.Stack(
+        pre_norm("attention", nn.RMSNorm(width, eps), attention, 0.0),
+        pre_norm("mlp", nn.RMSNorm(width, eps), mlp, 0.0),
+    )
+
+
+class Llama(Decoder):
+    config_class = LlamaConfig
+    names = under(
+        "model",
+        {
+            "embed_tokens": "embed",
+            "layers.*.input_layernorm": "blocks.*.attention.norm",
+            "layers.*.self_attn.q_proj": "blocks.*.attention.layer.query",
+            "layers.*.self_attn.k_proj": "blocks.*.attention.layer.key",
+            "layers.*.self_attn.v_proj": "blocks.*.attention.layer.value",
+            "layers.*.self_attn.o_proj": "blocks.*.attention.layer.out",
+            "layers.*.post_attention_layernorm": "blocks.*.mlp.norm",
+            "layers.*.mlp.gate_proj": "blocks.*.mlp.layer.gate",
+            "layers.*.mlp.up_proj": "blocks.*.mlp.layer.up",
+            "layers.*.mlp.down_proj": "blocks.*.mlp.layer.down",
+            "norm": "norm",
+            "lm_head": "head",
+        },
+    )
+    unused = ("*.rotary_emb.inv_freq",)
+
+    def __init__(self, config: LlamaConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.width = config.hidden_size
+        self.embed = embedding(config.vocab_size, config.hidden_size, config.pad_token_id)
+        self.rotary = Rotary(config)
+        self.blocks = gt.Vector(config.num_hidden_layers, block(config))
+        self.norm = nn.RMSNorm(config.hidden_size, config.rms_norm_eps)
+        tied = self.embed if config.tie_word_embeddings else None
+        self.head = logits_head(config.hidden_size, config.vocab_size, tied, bias=False)
+
+    @gt.checked
+    def features(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        window = Window(tokens, padding_mask, cache)
+        x = self.embed(tokens)
+        rotation = self.rotary(window.positions()).to(x.dtype)
+        x = self.blocks(x, mask=window.mask(), rotation=rotation, cache=cache)
+        window.close()
+        return self.norm(x)
+
+    def forward(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        *,
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
+        return self.head(self.features(tokens, padding_mask, cache))

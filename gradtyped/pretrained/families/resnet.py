@@ -1,0 +1,115 @@
+"""ResNet, with its classifier."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor
+from torch.nn import Module
+
+import gradtyped as gt
+from gradtyped import Float, nn
+from gradtyped.pretrained.blocks.layers import Activation, activation
+from gradtyped.pretrained.family import Family, Names, under
+from gradtyped.pretrained.options import ConfigError, Depth, Options, Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResNetConfig(Options):
+    embedding_size: Size
+    hidden_sizes: tuple[Size, ...]
+    depths: tuple[Depth, ...]
+    num_labels: Size
+    num_channels: Size = 3
+    layer_type: Literal["basic", "bottleneck"] = "bottleneck"
+    hidden_act: Activation = "relu"
+    downsample_in_first_stage: bool = False
+    downsample_in_bottleneck: bool = False
+    id2label: dict[str, str] | None = None
+
+    inert: ClassVar[Collection[str]] = ("out_features", "out_indices", "stage_names")
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.depths) == len(self.hidden_sizes) <= 16:
+            raise ConfigError("depths and hidden_sizes need one item for each of 1 to 16 stages")
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        labels = given.get("id2label")
+        given.setdefault("num_labels", len(labels) if isinstance(labels, dict) else 2)
+        return given
+
+
+def convolution(inputs: int, outputs: int, size: int, stride: int, act: Module) -> gt.Stack[Tensor]:
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
+    norm = nn.BatchNorm2d(outputs)
+    return gt.Stack(gt.Named("convolution", layer), gt.Named("normalization", norm), act)
+
+
+class Block(gt.Model):
+    def __init__(self, config: ResNetConfig, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.outputs = outputs
+        self.stride = stride
+        # As in transformers, `hidden_act` applies to a block's result and not inside it.
+        self.act = activation(config.hidden_act)
+        if config.layer_type == "basic":
+            self.layer = gt.Stack(
+                convolution(inputs, outputs, 3, stride, nn.ReLU()),
+                convolution(outputs, outputs, 3, 1, nn.Identity()),
+            )
+        else:
+            first, second = (stride, 1) if config.downsample_in_bottleneck else (1, stride)
+            self.layer = gt.Stack(
+                convolution(inputs, outputs // 4, 1, first, nn.ReLU()),
+                convolution(outputs // 4, outputs // 4, 3, second, nn.ReLU()),
+                convolution(outputs // 4, outputs, 1, 1, nn.Identity()),
+            )
+        self.shortcut: gt.Stack[Tensor] = gt.Stack()
+        if inputs != outputs or stride != 1:
+            self.shortcut = convolution(inputs, outputs, 1, stride, nn.Identity())
+
+    def forward(
+        self, x: Float[Tensor, "batch {self.inputs} height width"]
+    ) -> Float[
+        Tensor, "batch {self.outputs} (height-1)//{self.stride}+1 (width-1)//{self.stride}+1"
+    ]:
+        return self.act(self.layer(x) + self.shortcut(x))
+
+
+def stage(config: ResNetConfig, position: int) -> gt.Vector[Block]:
+    inputs = config.hidden_sizes[position - 1] if position else config.embedding_size
+    outputs = config.hidden_sizes[position]
+    first = Block(config, inputs, outputs, 2 if position or config.downsample_in_first_stage else 1)
+    rest = gt.Vector(config.depths[position] - 1, Block(config, outputs, outputs, 1))
+    return gt.Vector([first, *rest])
+
+
+class ResNet(Family):
+    config_class = ResNetConfig
+    names: ClassVar[Names] = {
+        **under("resnet", {"embedder.embedder": "stem", "encoder.stages.*.layers": "stages.*"}),
+        "classifier.1": "head",
+    }
+
+    def __init__(self, config: ResNetConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.width = config.hidden_sizes[-1]
+        act = activation(config.hidden_act)
+        self.stem = convolution(config.num_channels, config.embedding_size, 7, 2, act)
+        self.pool = nn.MaxPool2d(3, stride=2, padding=1)
+        self.stages = gt.Vector(len(config.depths), lambda position: stage(config, position))
+        self.head = nn.Linear(self.width, config.num_labels)
+
+    @gt.checked
+    def features(
+        self, images: Float[Tensor, "batch {self.config.num_channels} height width"]
+    ) -> Float[Tensor, "batch {self.width}"]:
+        return self.stages(self.pool(self.stem(images))).mean((2, 3))
+
+    def forward(
+        self, images: Float[Tensor, "batch {self.config.num_channels} height width"]
+    ) -> Float[Tensor, "batch {self.config.num_labels}"]:
+        return self.head(self.features(images))

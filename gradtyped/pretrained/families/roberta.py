@@ -1,0 +1,39 @@
+"""RoBERTa, with its masked-LM head: BERT with another way to number the positions."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor
+
+from gradtyped import Int
+from gradtyped.pretrained.blocks.layers import Activation
+from gradtyped.pretrained.blocks.positions import require_room
+from gradtyped.pretrained.families.bert import ENCODER_NAMES, Bert, BertConfig
+from gradtyped.pretrained.family import Names, under
+from gradtyped.pretrained.options import Index
+
+
+@dataclass(frozen=True, kw_only=True)
+class RobertaConfig(BertConfig):
+    pad_token_id: Index = 1
+
+
+class Roberta(Bert):
+    config_class = RobertaConfig
+    names: ClassVar[Names] = {
+        **under("roberta", ENCODER_NAMES),
+        "lm_head.dense": "head.dense",
+        "lm_head.layer_norm": "head.norm",
+        "lm_head.decoder": "head.logits",
+        "lm_head.bias": "head.logits.bias",
+    }
+
+    def head_activation(self) -> Activation:
+        return "gelu"
+
+    def position_ids(self, tokens: Int[Tensor, "batch length"]) -> Int[Tensor, "batch length"]:
+        """Padding has the position `pad_token_id`, and the other tokens count on from there."""
+        padding = self.config.pad_token_id
+        require_room(tokens.shape[1], self.config.max_position_embeddings - padding - 1)
+        real = tokens != padding
+        return real.cumsum(1) * real + padding

@@ -1,0 +1,193 @@
+"""T5, and its gated variant FLAN-T5."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+import gradtyped as gt
+from gradtyped import Bool, Float, Int, nn
+from gradtyped.pretrained.blocks.attention import CrossAttention, SelfAttention
+from gradtyped.pretrained.blocks.layers import (
+    Activation,
+    FeedForward,
+    GatedFeedForward,
+    embedding,
+    logits_head,
+    pre_norm,
+)
+from gradtyped.pretrained.blocks.positions import Window, key_mask
+from gradtyped.pretrained.cache import Cache
+from gradtyped.pretrained.family import EncoderDecoder, Names
+from gradtyped.pretrained.options import Depth, Options, Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class T5Config(Options):
+    vocab_size: Size
+    d_model: Size
+    d_kv: Size
+    d_ff: Size
+    num_layers: Depth
+    num_decoder_layers: Depth
+    num_heads: Size
+    relative_attention_num_buckets: Size = 32
+    relative_attention_max_distance: Size = 128
+    dense_act_fn: Activation = "relu"
+    is_gated_act: bool = False
+    layer_norm_epsilon: float = 1e-6
+    dropout_rate: float = 0.1
+    tie_word_embeddings: bool = True
+    scale_decoder_outputs: bool = True
+    stores_head: bool = False
+
+    inert: ClassVar[Collection[str]] = ("initializer_factor", "n_positions")
+
+    @classmethod
+    def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+        kind = str(given.pop("feed_forward_proj", "relu"))
+        given.setdefault("is_gated_act", kind.startswith("gated-"))
+        act = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
+        given.setdefault("dense_act_fn", act)
+        given.setdefault("scale_decoder_outputs", given.get("tie_word_embeddings", True))
+        if given.get("num_decoder_layers") is None:
+            given["num_decoder_layers"] = given.get("num_layers")
+        return given
+
+
+class RelativeBias(gt.Model):
+    """A learned score for each head and distance. Far distances share logarithmic buckets."""
+
+    def __init__(self, config: T5Config, causal: bool) -> None:
+        super().__init__()
+        self.heads = config.num_heads
+        self.causal = causal
+        self.reach = config.relative_attention_max_distance
+        self.table = embedding(config.relative_attention_num_buckets, config.num_heads)
+
+    def forward(
+        self, queries: Int[Tensor, "length"], keys: Int[Tensor, "source"]
+    ) -> Float[Tensor, "1 {self.heads} length source"]:
+        behind = queries[:, None] - keys
+        buckets = self.table.num_embeddings // (1 if self.causal else 2)
+        distance = behind.clamp(min=0) if self.causal else behind.abs()
+        exact = buckets // 2
+        far = torch.log(distance.clamp(min=exact) / exact) / math.log(self.reach / exact)
+        shared = (exact + (far * (buckets - exact)).long()).clamp(max=buckets - 1)
+        bucket = torch.where(distance < exact, distance, shared)
+        if not self.causal:
+            bucket = bucket + buckets * (behind < 0)
+        return self.table(bucket).permute(2, 0, 1).unsqueeze(0)
+
+
+def half(config: T5Config, depth: int, decodes: bool) -> gt.Stack[Tensor]:
+    """The encoder or the decoder."""
+    width, heads, dim, dropout = config.d_model, config.num_heads, config.d_kv, config.dropout_rate
+    eps = config.layer_norm_epsilon
+    attention = SelfAttention(
+        width, heads, heads, dim, causal=decodes, dropout=dropout, bias=False, scale=1.0
+    )
+    layers = [pre_norm("attention", nn.RMSNorm(width, eps), attention, dropout)]
+    if decodes:
+        cross = CrossAttention(width, heads, dim, dropout=dropout, bias=False, scale=1.0)
+        layers.append(pre_norm("cross", nn.RMSNorm(width, eps), cross, dropout))
+    kind = GatedFeedForward if config.is_gated_act else FeedForward
+    mlp = kind(width, config.d_ff, config.dense_act_fn, bias=False, dropout=dropout)
+    block = gt.Stack(*layers, pre_norm("mlp", nn.RMSNorm(width, eps), mlp, dropout))
+    return gt.Stack(
+        nn.Dropout(dropout),
+        gt.Named("blocks", gt.Vector(depth, block)),
+        gt.Named("norm", nn.RMSNorm(width, eps)),
+        nn.Dropout(dropout),
+    )
+
+
+def half_names(side: str, parts: tuple[str, ...]) -> Names:
+    layers = {"q": "query", "k": "key", "v": "value", "o": "out"}
+    mlp = {"wi": "up", "wi_0": "gate", "wi_1": "up", "wo": "down"}
+    kinds = {"attention": "SelfAttention", "cross": "EncDecAttention", "mlp": "DenseReluDense"}
+    names = {
+        f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias": f"{side}_bias.table",
+        f"{side}.final_layer_norm": f"{side}.norm",
+    }
+    for position, part in enumerate(parts):
+        theirs, ours = f"{side}.block.*.layer.{position}", f"{side}.blocks.*.{part}"
+        names[f"{theirs}.layer_norm"] = f"{ours}.norm"
+        for their_leaf, our_leaf in (mlp if part == "mlp" else layers).items():
+            names[f"{theirs}.{kinds[part]}.{their_leaf}"] = f"{ours}.layer.{our_leaf}"
+    return names
+
+
+class T5(EncoderDecoder):
+    config_class = T5Config
+    names: ClassVar[Names] = {
+        "shared": "embed",
+        **half_names("encoder", ("attention", "mlp")),
+        **half_names("decoder", ("attention", "cross", "mlp")),
+        "lm_head": "head",
+    }
+    unused = ("*.embed_tokens", "*.EncDecAttention.relative_attention_bias")
+    told_by_keys: ClassVar[Mapping[str, str]] = {"stores_head": "lm_head.weight"}
+
+    def __init__(self, config: T5Config) -> None:
+        super().__init__()
+        self.config = config
+        self.width = config.d_model
+        self.embed = embedding(config.vocab_size, config.d_model)
+        self.encoder_bias = RelativeBias(config, causal=False)
+        self.encoder = half(config, config.num_layers, decodes=False)
+        self.decoder_bias = RelativeBias(config, causal=True)
+        self.decoder = half(config, config.num_decoder_layers, decodes=True)
+        # transformers 5 writes "tied" for every T5, also where the variant has its own head.
+        own_head = config.stores_head and not config.scale_decoder_outputs
+        tied = self.embed if config.tie_word_embeddings and not own_head else None
+        self.head = logits_head(config.d_model, config.vocab_size, tied, bias=False)
+
+    @gt.checked
+    def encode(
+        self,
+        source: Int[Tensor, "batch source"],
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+    ) -> Float[Tensor, "batch source {self.width}"]:
+        columns = torch.arange(source.shape[1], device=source.device)
+        bias = self.encoder_bias(columns, columns)
+        if source_mask is None:
+            return self.encoder(self.embed(source), mask=bias)
+        mask = torch.where(source_mask[:, None, None, :], bias, -torch.inf)
+        return self.encoder(self.embed(source), mask=mask)
+
+    @gt.checked
+    def decode(
+        self,
+        target: Int[Tensor, "batch length"],
+        context: Float[Tensor, "batch source {self.width}"],
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+        target_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        window = Window(target, target_mask, cache)
+        keys = torch.arange(window.start + window.length, device=target.device)
+        bias = self.decoder_bias(keys.narrow(0, window.start, window.length), keys)
+        x = self.decoder(
+            self.embed(target),
+            mask=torch.where(window.allowed(), bias, -torch.inf),
+            context=context,
+            context_mask=key_mask(source_mask),
+            cache=cache,
+        )
+        window.close()
+        return x / math.sqrt(self.width) if self.config.scale_decoder_outputs else x
+
+    def forward(
+        self,
+        source: Int[Tensor, "batch source"],
+        target: Int[Tensor, "batch length"],
+        *,
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+        target_mask: Bool[Tensor, "batch length"] | None = None,
+    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
+        context = self.encode(source, source_mask)
+        return self.head(self.decode(target, context, source_mask, target_mask))
