@@ -2,8 +2,10 @@
 
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op
-from gradtyped.checker.promotion import INEXACT
+from gradtyped.checker.promotion import COMPLEX, INEXACT, to_complex, to_real
 from gradtyped.checker.rules.registry import rule, to_dtype
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Shape, rank_of
 from gradtyped.checker.tensors import (
     CPU,
     INPUT_DEVICE,
@@ -145,3 +147,61 @@ def requires_grad(op: Op, self: Value, requires_grad: Value = True) -> Value:
     return op.run.replace(
         self, self.with_grad(requires_grad if isinstance(requires_grad, bool) else None)
     )
+
+
+@rule("torch.clone")
+def clone(op: Op, input: Tensor) -> Tensor:
+    return op.result(input.shape, input.dtype).with_layout(input.layout)
+
+
+@rule(
+    "Tensor.contiguous",
+    "Tensor.pin_memory",
+    "torch.alias_copy",
+    "torch.conj",
+    "torch.conj_physical",
+    "torch.resolve_conj",
+    "torch.resolve_neg",
+)
+def alias(op: Op, input: Tensor) -> Tensor:
+    return op.view(input, input.shape)
+
+
+@rule("torch.real", "Tensor.@real")
+def real(op: Op, input: Tensor) -> Tensor:
+    return alias(op, input).with_dtype(to_real(input.dtype))
+
+
+@rule("torch.imag", "Tensor.@imag")
+def imag(op: Op, input: Tensor) -> Tensor:
+    return alias(op, input).with_dtype(to_real(op.dtype_in(input, COMPLEX, "a complex tensor")))
+
+
+@rule("torch.view_as_real", "torch.view_as_real_copy")
+def view_as_real(op: Op, input: Tensor) -> Tensor:
+    return imag(op, input).with_shape(op.stamped((*input.shape, Dim.of(2))))
+
+
+@rule("torch.view_as_complex", "torch.view_as_complex_copy")
+def view_as_complex(op: Op, input: Tensor) -> Tensor:
+    dtype = op.dtype_in(input, to_real(COMPLEX), "a float16, float32 or float64 tensor")
+    shape, (last,) = op.trailing(input, 1)
+    op.equal(last, 2, "expects last dim 2, got {}", input)
+    return op.view(input, shape).with_dtype(to_complex(dtype))
+
+
+@rule("torch.as_strided", "torch.as_strided_copy")
+def as_strided(
+    op: Op, input: Tensor, size: Shape, stride: Shape, storage_offset: Value = None
+) -> Tensor:
+    if None not in (rank_of(size), rank_of(stride)) and len(size) != len(stride):
+        op.fail(Code.SHAPE, "needs a stride for each size, got {} for {}", stride, size)
+    return op.view(input, size)
+
+
+@rule("torch.as_strided_scatter")
+def as_strided_scatter(
+    op: Op, input: Tensor, src: Tensor, size: Shape, stride: Shape, storage_offset: Value = None
+) -> Tensor:
+    op.same_shape(size, src.shape, "cannot store {} in a part of shape {}", src, size)
+    return op.result(input.shape, input.dtype)

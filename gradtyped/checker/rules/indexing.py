@@ -1,18 +1,22 @@
 """`x[index]` and `x[index] = value`: basic and advanced indexing."""
 
+from contextlib import suppress
+from types import NoneType
 from typing import NamedTuple
 
 from gradtyped.checker.broadcasting import broadcast_all, broadcast_to
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import INDEX, UINT8
+from gradtyped.checker.rules.arguments import ceiling, is_empty
+from gradtyped.checker.rules.literals import literal
 from gradtyped.checker.rules.registry import rule, to_size, to_tensor
 from gradtyped.checker.rules.reshape import inserted_axis
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, plain, with_one_run
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import List, Range, Value, as_items, is_exact
+from gradtyped.checker.values import Items, List, Range, Repeat, Unknown, Value, as_items, is_exact
 from gradtyped.types.dtypes import BOOL, INTEGER
 
 
@@ -31,16 +35,42 @@ def get_item(op: Op, self: Tensor, index: Value) -> Value:
     try:
         shape, copies = _indexed(op, self, index)
     except _UnknownIndex:
-        return op.view(self, None)
-    return op.result(shape, self.dtype, [self]) if copies else op.view(self, shape)
+        return part_of(op, self, _before_unknown(op, self, index))
+    return op.result(shape, self.dtype, [self]) if copies else part_of(op, self, shape)
 
 
 @rule("Tensor.__setitem__")
 def set_item(op: Op, self: Tensor, index: Value, value: Value) -> None:
-    shape, _copies = _indexed(op, self, index)
-    if not isinstance(value, Tensor):
-        return
-    value = to_tensor(op, value)
+    shape, by_tensors = _indexed(op, self, index)
+    if isinstance(value, Tensor):
+        value = to_tensor(op, value)
+        # Only a single element is converted on the way.
+        if by_tensors and any(size.is_known and size != 1 for size in plain(value.shape)):
+            op.same_dtype(self, value)
+        _check_fits(op, value, shape)
+
+
+@rule("torch.index_put")
+def index_put(
+    op: Op, input: Tensor, indices: Value, values: Tensor, accumulate: Value = False
+) -> Tensor:
+    with suppress(_UnknownIndex):
+        _check_fits(op, values, _indexed(op, input, as_items(indices) or Unknown())[0])
+    return op.result(input.shape, op.same_dtype(input, values), [input, values])
+
+
+def part_of(op: Op, tensor: Tensor, shape: Shape | None) -> Tensor:
+    """A view of some elements. That of a sparse tensor may be strided."""
+    return op.view(tensor, shape).with_layout("strided" if tensor.layout == "strided" else None)
+
+
+def check_index(op: Op, tensor: Tensor, size: Dim, index: Dim) -> None:
+    message = "has the index {}, outside a dim of size {} in {}"
+    op.at_least(size, index + 1, message, index, size, tensor)
+    op.at_least(size, -index, message, index, size, tensor)
+
+
+def _check_fits(op: Op, value: Tensor, shape: Shape) -> None:
     source = value.shape
     while source and isinstance(first := source[0], Dim) and (first == 1 or not first.is_known):
         source = source[1:]  # torch drops leading 1s.
@@ -60,7 +90,7 @@ def sliced(op: Op, size: Dim, index: slice) -> Dim:
     if at_least(op.facts.size(low - high), 0):
         return Dim.of(0) if (low - high).constant is not None else Dim.unknown()
     length = high if low == 0 else high - low
-    return length if stride == 1 else length.ceil_div(stride)
+    return length if stride == 1 else ceiling(length, stride)
 
 
 def _position(op: Op, size: Dim, bound: Dim) -> Dim:
@@ -79,12 +109,14 @@ class _UnknownIndex(Undetermined):
 def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
     """The shape of the selected part, and whether it is a copy."""
     items = index if isinstance(index, tuple) else (index,)
-    if isinstance(index, List) and not all(isinstance(item, int | Dim) for item in index.items):
+    if isinstance(index, List) and not _holds_only_ints(index.items):
         raise _UnknownIndex  # torch reads some lists as tuples.
     if not is_exact(items) or sum(item is ... for item in items) > 1:
         raise _UnknownIndex
     gap = next((i for i, item in enumerate(items) if item is ...), len(items))
-    front, back = ([_step(op, item) for item in part] for part in (items[:gap], items[gap + 1 :]))
+    front, back = (
+        [_step(op, tensor, item) for item in part] for part in (items[:gap], items[gap + 1 :])
+    )
     first, last = (sum(map(_width, part)) for part in (front, back))
     shape = op.facts.expose(tensor.shape, first, last)
     if len(shape) < first + last:
@@ -109,7 +141,25 @@ def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
     return with_one_run((*kept[:at], *picked, *kept[at:])), True
 
 
-def _step(op: Op, item: Value) -> Step:
+def _holds_only_ints(items: Items) -> bool:
+    return all(
+        _holds_only_ints(item.items) if isinstance(item, Repeat) else isinstance(item, int | Dim)
+        for item in items
+    )
+
+
+def _before_unknown(op: Op, tensor: Tensor, index: Value) -> Shape | None:
+    """The axes ahead of the one unknown item in an index that is otherwise basic."""
+    items = [op.run.current(item) for item in index] if isinstance(index, tuple) else []
+    others = [i for i, item in enumerate(items) if type(item) not in (int, Dim, slice, NoneType)]
+    if len(others) != 1 or not is_exact(items):
+        return None
+    ahead = tuple(items[: others[0]])
+    count = sum(item is not None for item in ahead)
+    return (*_indexed(op, Tensor(op.leading(tensor, count)[0]), ahead)[0], Variadic())
+
+
+def _step(op: Op, tensor: Tensor, item: Value) -> Step:
     item = op.run.current(item)
     if item is None or isinstance(item, slice):
         return item
@@ -117,12 +167,18 @@ def _step(op: Op, item: Value) -> Step:
         return to_size(op, item)
     if isinstance(item, Range):
         return Pick((item.length,))
-    elements = as_items(item)
-    if elements is not None and all(type(element) in (int, Dim) for element in elements):
-        return Pick((Dim.of(len(elements)),))
-    if not isinstance(item, Tensor):
+    if as_items(item) is not None:
+        index = literal(op, item)
+        if is_empty(index):
+            return Pick(index.shape)
+        if not (index.dtype <= INTEGER or index.dtype == BOOL):
+            raise _UnknownIndex
+    elif isinstance(item, Tensor):
+        index = to_tensor(op, item)
+        if index.shape and tensor.device.type == "cpu" and index.device.type not in (None, "cpu"):
+            op.device([tensor, index])
+    else:
         raise _UnknownIndex
-    index = to_tensor(op, item)
     dtype = op.dtype_in(
         index, INDEX | BOOL | UINT8 if index.shape else INTEGER | BOOL, "an int or bool index"
     )
@@ -155,7 +211,5 @@ def _apply(op: Op, tensor: Tensor, steps: list[Step], dims: Dims) -> list[Dim | 
                 )
             parts.append(step)
         else:
-            message = "has the index {}, outside a dim of size {} in {}"
-            op.at_least(own[0], step + 1, message, step, own[0], tensor)
-            op.at_least(own[0], -step, message, step, own[0], tensor)
+            check_index(op, tensor, own[0], step)
     return parts

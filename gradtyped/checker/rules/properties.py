@@ -2,13 +2,13 @@
 
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op
-from gradtyped.checker.promotion import COMPLEX
-from gradtyped.checker.rules.registry import rule
+from gradtyped.checker.promotion import COMPLEX, promote_types
+from gradtyped.checker.rules.registry import Operand, rule
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import element_count, plain, split
+from gradtyped.checker.sizes.shapes import Variadic, element_count, plain, split, unknown_dims
 from gradtyped.checker.tensors import Device, DType, Layout, Placement, Tensor
-from gradtyped.checker.values import Unknown, Value
-from gradtyped.types.dtypes import FLOAT, DTypes
+from gradtyped.checker.values import List, Record, Repeat, Unknown, Value
+from gradtyped.types.dtypes import BOOL, FLOAT, INTEGER, DTypes
 
 
 def _decided(outcome: bool | None) -> Value:
@@ -112,6 +112,55 @@ def default_dtype(op: Op) -> Value:
 def item(op: Op, self: Tensor) -> Value:
     for dim in plain(self.shape):
         op.equal(dim, 1, "needs exactly one element, got {}", self)
-    if self.dtype <= FLOAT:
-        return Unknown(type=float)
-    return Dim.unknown(minimum=None) if all("int" in name for name in self.dtype) else Unknown()
+    return _number(self.dtype, Dim.unknown(minimum=None))
+
+
+@rule("Tensor.tolist")
+def tolist(op: Op, self: Tensor) -> Value:
+    if self.rank == 0:
+        return item(op, self)
+    if not isinstance(length := self.shape[0], Dim):
+        return Unknown()
+    element = _number(self.dtype, Unknown()) if self.rank == 1 else Unknown()
+    return List(op.run.heap, (Repeat((element,), length),))
+
+
+def _number(dtype: DTypes, integer: Value) -> Value:
+    """An element as a Python number."""
+    for group, kind in (FLOAT, float), (BOOL, bool), (COMPLEX, complex):
+        if dtype <= group:
+            return Unknown(type=kind)
+    return integer if dtype <= INTEGER else Unknown()
+
+
+@rule("Tensor.stride")
+def stride(op: Op, self: Tensor, dim: Value = None) -> Value:
+    if dim is None:
+        return (Variadic(),) if self.rank is None else unknown_dims(self.rank)
+    return Dim.unknown() if isinstance(dim, int | Dim) else Unknown()
+
+
+@rule("Tensor.element_size", "Tensor.storage_offset", "Tensor.@nbytes", "Tensor.@itemsize")
+def some_count(op: Op, self: Value) -> Value:
+    return Dim.unknown()
+
+
+@rule("torch.result_type")
+def result_type(op: Op, tensor1: Operand, tensor2: Operand) -> Value:
+    return DType(op.promote(tensor1, tensor2))
+
+
+@rule("torch.promote_types")
+def promoted(op: Op, type1: DTypes, type2: DTypes) -> Value:
+    return DType(promote_types(type1, type2))
+
+
+@rule("torch.finfo")
+def float_limits(op: Op, type: Value = None) -> Value:
+    names = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
+    return Record({name: Unknown(type=float) for name in names})
+
+
+@rule("torch.iinfo")
+def int_limits(op: Op, type: Value) -> Value:
+    return Record({name: Dim.unknown(minimum=None) for name in ("max", "min", "bits")})

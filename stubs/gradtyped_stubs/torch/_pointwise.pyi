@@ -1,10 +1,33 @@
-from gradtyped_stubs import float_dtype, same_dtype
-from jaxtyping import Shaped
+from gradtyped_stubs import declared_dtype, float_dtype, promoted_dtype, real_dtype
+from jaxtyping import Bool, Float, Shaped
 from torch import Tensor
 
 @float_dtype
 def sin(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
-@same_dtype
+@float_dtype
+def logit(input: Shaped[Tensor, "*s"], eps=None) -> Shaped[Tensor, "*s"]: ...
+@float_dtype
+def mvlgamma(input: Shaped[Tensor, "*s"], p) -> Shaped[Tensor, "*s"]: ...
+@promoted_dtype
 def relu(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
+@promoted_dtype
+def round(input: Shaped[Tensor, "*s"], *, decimals=0) -> Shaped[Tensor, "*s"]: ...
+@promoted_dtype
+def frac(input: Float[Tensor, "*s"]) -> Float[Tensor, "*s"]: ...
+@promoted_dtype
+def nan_to_num(
+    input: Shaped[Tensor, "*s"], nan=0, posinf=None, neginf=None
+) -> Shaped[Tensor, "*s"]: ...
+@real_dtype
+def abs(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
+@declared_dtype
+def isnan(input: Shaped[Tensor, "*s"]) -> Bool[Tensor, "*s"]: ...
 
-cos = tan = exp = sqrt = sin
+cos = tan = sinh = cosh = tanh = sinc = deg2rad = rad2deg = sin
+asin = acos = atan = asinh = acosh = atanh = sin
+arcsin = arccos = arctan = arcsinh = arccosh = arctanh = sin
+exp = exp2 = expm1 = log = log2 = log10 = log1p = sqrt = rsqrt = reciprocal = sin
+sigmoid = erf = erfc = erfinv = lgamma = digamma = i0 = sin
+ceil = floor = trunc = fix = sign = sgn = relu
+absolute = abs
+isinf = isfinite = isposinf = isneginf = isreal = signbit = logical_not = isnan

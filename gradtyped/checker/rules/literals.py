@@ -1,0 +1,137 @@
+"""Making a tensor from numbers, lists and arrays."""
+
+from functools import reduce
+
+from gradtyped.checker.op import Op
+from gradtyped.checker.promotion import promote_types
+from gradtyped.checker.rules.conversion import to
+from gradtyped.checker.rules.creation import made
+from gradtyped.checker.rules.registry import rule, sizes_from, to_tensor
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
+from gradtyped.checker.tensors import DEFAULT_DEVICE, Tensor, Traits
+from gradtyped.checker.values import List, Range, Repeat, Unknown, Value, as_items
+from gradtyped.types.dtypes import ANY, DTypes
+
+# Lists can contain themselves.
+MAX_NESTING = 8
+
+_LEGACY_CLASSES = {
+    "Bool": "bool",
+    "Byte": "uint8",
+    "Double": "float64",
+    "Float": "float32",
+    "Half": "float16",
+    "Int": "int32",
+    "Long": "int64",
+}
+
+
+def literal(op: Op, data: Value, depth: int = 0) -> Tensor:
+    """The shape and dtype of a number or of nested sequences of them."""
+    data = op.run.current(data)
+    if isinstance(data, int | float | complex | Dim) or (
+        isinstance(data, Unknown) and data.type in (bool, float, complex)
+    ):
+        return Tensor((), op.promote(data))
+    if isinstance(data, Range):
+        return Tensor((data.length,), op.promote(0))
+    if isinstance(data, Tensor):
+        # Inside a list, a tensor stands for its one element.
+        return Tensor((), data.dtype)
+    items = as_items(data)
+    if items is None or depth > MAX_NESTING:
+        return Tensor()
+    if not items:
+        return Tensor((Dim.of(0),), op.default_float)
+    length, rows = Dim.of(0), []
+    for item in items:
+        if isinstance(item, Repeat):
+            run = literal(op, item.items, depth + 1)
+            length += Dim.unknown() if item.optional else item.count * plain(run.shape)[0]
+            rows.append(Tensor() if item.optional else run.with_shape(run.shape[1:]))
+        else:
+            length += item.length if isinstance(item, Variadic) else 1
+            rows.append(literal(op, 0 if isinstance(item, Variadic) else item, depth + 1))
+    shape = (length, *_row_shape(op, rows))
+    steady = tuple(Dim.unknown() if isinstance(d, Dim) and d.is_varying else d for d in shape)
+    return Tensor(steady, reduce(promote_types, (row.dtype for row in rows)))
+
+
+def _row_shape(op: Op, rows: list[Tensor]) -> Shape:
+    known = [row.shape for row in rows if row.rank is not None] or [rows[0].shape]
+    for shape in known[1:]:
+        if shape != known[0] and 0 not in known[0]:
+            op.same_shape(
+                known[0], shape, "expects rows of one shape, got {} and {}", known[0], shape
+            )
+    return known[0]
+
+
+@rule("torch.tensor")
+def tensor(op: Op, data: Value, **options: Value) -> Tensor:
+    if isinstance(data, int | float | complex | Dim | tuple | List | Range):
+        read = literal(op, data)
+        return made(op, read.shape, read.dtype, options)
+    if isinstance(data, Unknown) and data.type is not None:
+        return made(op, literal(op, data).shape, op.promote(data), options)
+    source = to_tensor(op, data) if isinstance(data, Tensor) else Tensor()
+    return made(op, source.shape, source.dtype, options, source)
+
+
+@rule("torch.as_tensor", "torch.asarray")
+def as_tensor(
+    op: Op, data: Value, dtype: Value = None, device: Value = None, **options: Value
+) -> Tensor:
+    if isinstance(data, Tensor):
+        result = to(op, to_tensor(op, data), dtype=dtype, device=device)
+        return result.with_grad(None) if options else result
+    result = tensor(op, data, dtype=dtype, device=device, **options)
+    # What is not known to be plain data may be a tensor, which keeps its gradient.
+    return result if result.rank is not None or plain(result.shape) else result.with_grad(None)
+
+
+@rule("Tensor.new_tensor")
+def new_tensor(op: Op, self: Tensor, data: Value, **options: Value) -> Tensor:
+    return made(op, tensor(op, data).shape, self.dtype, options, self)
+
+
+@rule("torch.from_numpy")
+def from_numpy(op: Op, ndarray: Value) -> Tensor:
+    return Tensor(None, ANY, Traits(DEFAULT_DEVICE, "strided", False))
+
+
+def _legacy(
+    op: Op, arguments: tuple[Value, ...], dtype: DTypes, like: Tensor | None = None
+) -> Tensor:
+    """Old constructors take sizes, or data, or a `torch.Size`, which looks like a tuple."""
+    shape: Shape = (Variadic(),)
+    if not arguments:
+        shape = (Dim.of(0),)
+    elif isinstance(arguments[0], List):
+        shape = literal(op, arguments[0]).shape
+    elif arguments[1:] or isinstance(arguments[0], int | Dim):
+        shape = sizes_from(op, arguments)
+    elif not isinstance(arguments[0], tuple):
+        return Tensor(None, dtype if like else ANY)  # It may be a tensor, which is shared.
+    return made(op, shape, dtype, {}, like)
+
+
+@rule("torch.Tensor")
+def default_constructor(op: Op, *arguments: Value) -> Tensor:
+    return _legacy(op, arguments, op.default_float)
+
+
+@rule("Tensor.new")
+def new(op: Op, self: Tensor, *arguments: Value) -> Tensor:
+    return _legacy(op, arguments, self.dtype, self)
+
+
+def _register_constructor(name: str, dtype: DTypes) -> None:
+    @rule(f"torch.{name}Tensor")
+    def construct(op: Op, *arguments: Value) -> Tensor:
+        return _legacy(op, arguments, dtype).with_dtype(dtype)
+
+
+for _name, _dtype in _LEGACY_CLASSES.items():
+    _register_constructor(_name, frozenset({_dtype}))
