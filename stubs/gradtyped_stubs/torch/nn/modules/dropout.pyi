@@ -1,0 +1,18 @@
+import torch.nn.functional as F
+from torch.nn import Module
+
+class _DropoutNd(Module):
+    def __init__(self, p=0.5, inplace=False):
+        self.p, self.inplace = p, inplace
+    def forward(self, input):
+        return F.dropout(input)
+
+class Dropout(_DropoutNd): ...
+class Dropout2d(_DropoutNd): ...
+class Dropout3d(_DropoutNd): ...
+class AlphaDropout(_DropoutNd): ...
+class FeatureAlphaDropout(_DropoutNd): ...
+
+class Dropout1d(_DropoutNd):
+    def forward(self, input):
+        return F.dropout1d(input)

@@ -1,0 +1,3 @@
+from torch.nn.utils import spectral_norm, weight_norm
+
+orthogonal = weight_norm
