@@ -15,7 +15,9 @@ def eager(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        chosen = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        chosen = function
+        if torch.compiler.is_compiling():
+            chosen = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
         return chosen(*args, **kwargs)
 
     return call

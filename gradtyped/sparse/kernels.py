@@ -112,6 +112,7 @@ def _sweep(
     order = table.target.order
     if outer is not None:
         ranked = table.target.by_rank(outer[0])
+        totals = outer[1].squeeze(1).unbind()
         gathered_left = ranked.new_empty(longest, ranked.shape[1])
 
     for block in blocks:
@@ -122,7 +123,7 @@ def _sweep(
             _multiply(rows, taps[tap], products[slots])
             if outer is not None:
                 left = torch.index_select(ranked, 0, targets, out=gathered_left[:count])
-                outer[1][tap].add_(_outer_sum(left, rows, groups))
+                _add_outer_sum(totals[tap], left, rows)
         sums = torch.embedding_bag(products, block.bags, block.bag_starts)[0]
         if order is None:
             result[block.ranks] = sums
@@ -151,6 +152,13 @@ def _outer_sum(left: Tensor, right: Tensor, groups: int) -> Tensor:
     if left.shape[1] == right.shape[1] == groups:
         return (left * right).sum(0)[:, None, None]
     return torch.bmm(_by_group(left, groups).mT, _by_group(right, groups))
+
+
+def _add_outer_sum(total: Tensor, left: Tensor, right: Tensor) -> None:
+    if total.ndim == 2 and total.dtype == left.dtype:
+        total.addmm_(left.T, right)
+    else:
+        total += _outer_sum(left, right, 1 if total.ndim == 2 else len(total)).view_as(total)
 
 
 def _weight_grad(features: Tensor, grad: Tensor, weight: Tensor, table: Table) -> Tensor:

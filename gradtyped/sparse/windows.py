@@ -112,7 +112,7 @@ class Downsampling:
         coarse = Sites(coarse_keys, None, size, fine.batch_size)
         run_ids, by_run = narrowed(run_ids).sort(stable=True)
         ids, counts = map(Tensor.tolist, torch.unique_consecutive(run_ids, return_counts=True))
-        parts = (side.index_select(0, by_run).split(counts) for side in (sources, targets))
+        parts = (torch.split(side.index_select(0, by_run), counts) for side in (sources, targets))
         runs = [Run(run_id % taps, *sides) for run_id, *sides in zip(ids, *parts, strict=True)]
         return coarse, Table.between(fine, coarse, runs)
 

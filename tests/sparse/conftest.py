@@ -86,7 +86,7 @@ class Dense:
 
 @dataclass
 class Case:
-    """A random problem. Every fifth has no sites, or no samples, or an empty sample."""
+    """A random problem. Seed 0 has no samples, seed 1 no sites, and seed 2 an empty sample."""
 
     seed: int
     dims: int
