@@ -5,6 +5,7 @@ from gradtyped.checker.forgetting import forget
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import COMPLEX
 from gradtyped.checker.rules.registry import rule
+from gradtyped.checker.rules.sparse import require_strided
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, plain
 from gradtyped.checker.sizes.verdicts import Verdict
@@ -87,8 +88,7 @@ def to_numpy(op: Op, self: Tensor, *, force: Value = False) -> Value:
         )
     if force is False and self.grad and op.run.mode.grad:
         op.fail(Code.GRAD, "cannot convert {}: call .detach() first", self)
-    if self.layout not in (None, "strided"):
-        op.fail(Code.LAYOUT, "needs a strided tensor, got {}", self)
+    require_strided(op, self)
     op.dtype_in(self, ANY - {"bfloat16"}, "a dtype that NumPy has")
     return Unknown()
 

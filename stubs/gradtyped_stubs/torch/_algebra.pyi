@@ -1,6 +1,6 @@
 from gradtyped_stubs import promoted_dtype, same_dtype
 from jaxtyping import Num, Shaped
-from torch import Tensor
+from torch import Tensor, linalg
 
 @same_dtype
 def dot(input: Num[Tensor, "n"], tensor: Num[Tensor, "n"]) -> Num[Tensor, ""]: ...
@@ -10,3 +10,6 @@ def vdot(input: Num[Tensor, "n"], other: Num[Tensor, "n"]) -> Num[Tensor, ""]: .
 def outer(input: Shaped[Tensor, "n"], vec2: Shaped[Tensor, "m"]) -> Shaped[Tensor, "n m"]: ...
 
 ger = outer
+inverse = matrix_exp = linalg.inv
+cholesky = cholesky_inverse = linalg.cholesky
+det = logdet = linalg.det

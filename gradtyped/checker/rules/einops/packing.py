@@ -3,7 +3,7 @@
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import promote_types
-from gradtyped.checker.rules.einops.patterns import like
+from gradtyped.checker.rules.einops.patterns import check_name, like
 from gradtyped.checker.rules.einsum import spread
 from gradtyped.checker.rules.registry import rule, to_shape, to_tensor
 from gradtyped.checker.rules.reshape import merged, regrouped
@@ -66,6 +66,9 @@ def _star(op: Op, pattern: str) -> tuple[int, int]:
     names = pattern.split()
     if "*" not in names or len(set(names)) < len(names):
         op.fail(Code.SHAPE, "needs one * and no repeated name in '{}'", pattern)
+    for name in names:
+        if name != "*":
+            check_name(op, name, pattern)
     return len(names), names.index("*")
 
 

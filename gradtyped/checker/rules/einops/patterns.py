@@ -59,11 +59,16 @@ def parse(op: Op, text: str, *, underscore: bool = False, repeats: bool = False)
     for name in side.names:
         if name.isdecimal() or (underscore and name == "_"):
             continue
-        if name != ELLIPSIS and not (name.isidentifier() and name == name.strip("_")):
-            op.fail(Code.SHAPE, "has {} in '{}', which cannot name an axis", repr(name), text)
+        if name != ELLIPSIS:
+            check_name(op, name, text)
         if side.names.count(name) > 1 and (name == ELLIPSIS or not repeats):
             op.fail(Code.SHAPE, "repeats the axis {} in '{}'", name, text)
     return side
+
+
+def check_name(op: Op, name: str, text: str) -> None:
+    if not name.isidentifier() or name != name.strip("_"):
+        op.fail(Code.SHAPE, "has {} in '{}', which cannot name an axis", repr(name), text)
 
 
 def like(op: Op, given: Value, result: Tensor) -> Value:

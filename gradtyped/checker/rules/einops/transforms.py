@@ -98,15 +98,17 @@ def weight_sizes(op: Op, weight_shape: str, /, **lengths: Value) -> Value:
 
 
 @rule("einops.layers._einmix.mix")
-def mix(op: Op, input: Tensor, weight: Tensor, pattern: str, /, **lengths: Value) -> Tensor:
+def mix(
+    op: Op, input: Tensor, weight: Tensor, pattern: str, weight_shape: str, /, **lengths: Value
+) -> Tensor:
     left, right = parse_sides(op, pattern)
-    # The weight's sizes meet an axis that is not split in an einsum, where 1 broadcasts.
-    if all(len(group) == 1 for group in left.groups):
-        sizes = _given_axes(op, left.names, lengths)
-        own = _named_axes(op, input, left, {})
-        lengths = {k: v for k, v in lengths.items() if (1,) not in (sizes.get(k), own.get(k))}
-    shape = _transformed(op, input, left, right, lengths)
-    return op.result(shape, promote_types(input.dtype, weight.dtype))
+    flat_left, flat_right = (parse(op, " ".join(side.names)) for side in (left, right))
+    if left.groups != flat_left.groups:
+        own = {k: v for k, v in lengths.items() if k in left.names or k == OTHER_KEYWORDS}
+        input = op.view(input, _transformed(op, input, left, flat_left, own))
+    terms = [left.names, parse(op, weight_shape).names]
+    mixed = contract(op, [input, weight], terms, right.names)
+    return op.view(mixed, _transformed(op, mixed, flat_right, right, {}))
 
 
 def _stacked(op: Op, value: Value) -> tuple[Value, Tensor]:

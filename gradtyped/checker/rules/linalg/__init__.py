@@ -1,0 +1,1 @@
+"""Rules for `torch.linalg`, and for its older spellings under `torch`."""
