@@ -25,6 +25,7 @@ from .model.save import save as save
 from .model.stack import Stack as Stack
 from .model.state_dict import from_state_dict as from_state_dict
 from .model.state_dict import to_state_dict as to_state_dict
+from .model.summary import summary as summary
 from .model.vector import Vector as Vector
 from .runtime.annotations import BFloat16 as BFloat16
 from .runtime.annotations import Bool as Bool
