@@ -89,8 +89,9 @@ def _as_text(report: dict[str, Any], most_losses: int) -> str:
         counts = "".join(f"{row[column]:>9}" for column in columns)
         lines.append(f"{row['file']:<{width}}{counts}{row['percent']:>8.1f}%")
     if shown := report["losses"][:most_losses]:
-        width = max(len(loss["cause"]) for loss in shown)
-        lines += ["", f"Cost  {'Shapes are lost at':<{width}}  Place"]
+        heading = "Shapes are lost at"
+        width = max(len(heading), *(len(loss["cause"]) for loss in shown))
+        lines += ["", f"Cost  {heading:<{width}}  Place"]
     for loss in shown:
         first, *others = loss["places"]
         place = f"{first['file']}:{first['line']}" + f" and {len(others)} more" * bool(others)

@@ -9,6 +9,7 @@ from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.traversal import reachable
 from gradtyped.checker.values import Choice, External, List, Unknown, Value
+from gradtyped.types.dtypes import BY_CLASS_NAME
 
 # Methods and functions that take a tensor and give something else, by the start of their name.
 _NOT_TENSORS = (
@@ -77,6 +78,14 @@ def gives_tensor(node: ast.expr, tensors: set[ast.expr], values: Mapping[ast.exp
             return owner in tensors and name in _TENSOR_ATTRIBUTES
         case ast.Call():
             return _call_gives_tensor(node, tensors, values)
+    return False
+
+
+def states_shape(annotation: ast.expr | None) -> bool:
+    """Whether an annotation reads like `Float[Tensor, "b d"]`."""
+    match annotation:
+        case ast.Subscript(value=ast.Name(id=name) | ast.Attribute(attr=name), slice=ast.Tuple()):
+            return name in BY_CLASS_NAME and "Tensor" in ast.unparse(annotation.slice)
     return False
 
 

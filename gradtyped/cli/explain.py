@@ -24,7 +24,7 @@ from gradtyped.cli.suppression import Suppression
 # Types line up within a paragraph of code, unless one long line would push them past this.
 MAX_TYPE_COLUMN = 72
 # A terminal would obey these instead of showing them.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
     found = [label for pair in checker.outcomes(module) for label in labels(module, *pair)]
     diagnostics = Suppression(project.pyproject).apply(module, checker.check(module))
     listing = Text("\n").join(_listing(module, shown, found, diagnostics))
-    listing.plain = _CONTROL.sub(" ", listing.plain)
+    listing.plain = _CONTROL.sub(" ", listing.plain)  # Messages quote the source too.
     Console(soft_wrap=True).print(listing)
     return 0
 
@@ -71,9 +71,9 @@ def _listing(
     below: dict[int, list[Text]] = defaultdict(list)
     for label in found:
         if isinstance(label.node, Def):
-            below[_end_of_signature(label.node)].append(Text(label.text, "magenta"))
+            below[label.line].append(Text(f"    # {label.text}", "magenta"))
         else:
-            beside[label.node.lineno].append(label)
+            beside[label.line].append(label)
     for diagnostic in diagnostics:
         below[diagnostic.line] += _messages(diagnostic)
     digits = len(str(shown.stop - 1))
@@ -100,18 +100,13 @@ def _paragraphs(module: Module, shown: range) -> Iterator[range]:
             start = number + 1
 
 
-def _end_of_signature(function: Def) -> int:
-    parts = [*ast.iter_child_nodes(function.args), function.returns]
-    return max(getattr(part, "end_lineno", function.lineno) for part in parts)
-
-
 def _comment(module: Module, found: list[Label]) -> Text:
     texts = [label.text for label in found]
     if len(set(texts)) > 1:
         texts = [f"{source_text(module, label.node)}: {label.text}" for label in found]
     loss = next((label.loss for label in found if label.loss), None)
     comment = Text(f"  # {', '.join(dict.fromkeys(texts))}", "yellow" if loss else "bold cyan")
-    if loss and loss.line == found[0].node.lineno:
+    if loss and loss.line == found[0].line:
         comment.append(f", lost at {loss.cause}")
     elif loss:
         comment.append(f", see line {loss.line}")

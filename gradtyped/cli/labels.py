@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from gradtyped.checker.entries import Def, Outcome, Unit
 from gradtyped.checker.messages import describe
@@ -12,7 +12,7 @@ from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Choice, List, Repeat, Value
 from gradtyped.cli.evidence import Level, is_open, is_tensor
-from gradtyped.cli.tracing import Loss, Trace
+from gradtyped.cli.tracing import Kind, Loss, Trace
 
 NO_FACTS = FactsView({})
 
@@ -20,22 +20,30 @@ NO_FACTS = FactsView({})
 class Label(NamedTuple):
     """`node` is an assignment's target, a returned expression, or a function."""
 
-    kind: Literal["assignment", "return", "requirement"]
+    kind: Kind
     node: ast.expr | Def
     text: str
     loss: Loss | None = None
+
+    @property
+    def line(self) -> int:
+        """Where it is shown: a function's is the last line of its signature."""
+        node = self.node
+        if not isinstance(node, Def):
+            return node.lineno
+        parts = [*ast.iter_child_nodes(node.args), node.returns]
+        return max(
+            (getattr(part, "end_lineno", node.lineno) for part in parts), default=node.lineno
+        )
 
 
 def labels(module: Module, unit: Unit, outcome: Outcome) -> Iterator[Label]:
     if isinstance(unit, Def) and (required := requirements(outcome)):
         yield Label("requirement", unit, required)
     trace = Trace(module, unit, outcome)
-    for node in (*trace.assignments, *trace.returns):
+    for node, kind in trace.results.items():
         value, status = outcome.observed.get(node), trace.statuses[node]
         if node in outcome.observed and (status.is_tensor or holds_tensor(value)):
-            kind: Literal["assignment", "return"] = (
-                "return" if node in trace.returns else "assignment"
-            )
             loss = None if status.level is Level.ALL else status.loss
             yield Label(kind, node, type_text(value), loss)
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 from types import UnionType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gradtyped.checker.definitions import Function
 from gradtyped.checker.entries import Def, Outcome, Unit
@@ -14,8 +14,17 @@ from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.traversal import reachable
 from gradtyped.checker.values import Instance, List, Unknown, Value
-from gradtyped.cli.evidence import Level, external_path, gives_tensor, is_open, is_tensor, level_of
+from gradtyped.cli.evidence import (
+    Level,
+    external_path,
+    gives_tensor,
+    is_open,
+    is_tensor,
+    level_of,
+    states_shape,
+)
 
+Kind = Literal["assignment", "declaration", "return", "requirement"]
 UNREACHED = "code that the checker did not reach"
 
 
@@ -42,8 +51,7 @@ class Trace:
     def __init__(self, module: Module, unit: Unit, outcome: Outcome) -> None:
         self.statuses: dict[ast.expr, Status] = {}
         self.tensors: set[ast.expr] = set()
-        self.assignments: list[ast.expr] = []
-        self.returns: list[ast.expr] = []
+        self.results: dict[ast.expr, Kind] = {}
         self._module, self._unit, self._values = module, unit, outcome.observed
         self._variables: dict[str, Status] = {}
         self._assigned_in_loop: dict[str, ast.expr] = {}
@@ -64,13 +72,13 @@ class Trace:
                     self._assign(target, status, value)
             case ast.AnnAssign(target=target, value=value):
                 if value is not None:
-                    self._assign(target, self._expression(value), value)
+                    self._assign(target, self._expression(value), value, "declaration")
             case ast.AugAssign(target=target, value=value):
                 old = self._variables.get(_variable(target), Status())
                 self._assign(target, _worst([old, self._expression(value)]), value)
             case ast.Return(value=ast.expr() as value):
                 self._expression(value)
-                self.returns.append(value)
+                self.results[value] = "return"
             case ast.Expr(value=value):
                 self._expression(value)
                 self.tensors.discard(value)  # Its shape can matter to nothing.
@@ -105,7 +113,9 @@ class Trace:
                     self._assigned_in_loop[target.id] = inner.value
         self._block((*node.body, *node.orelse))
 
-    def _assign(self, target: ast.expr, source: Status, origin: ast.expr) -> None:
+    def _assign(
+        self, target: ast.expr, source: Status, origin: ast.expr, kind: Kind = "assignment"
+    ) -> None:
         if isinstance(target, ast.Tuple | ast.List):
             paired = isinstance(origin, ast.Tuple) and len(origin.elts) == len(target.elts)
             for position, element in enumerate(target.elts):
@@ -122,7 +132,7 @@ class Trace:
             status = Status(is_tensor(value) or (source.is_tensor and is_open(value)), level, loss)
         if name := _variable(target):
             self.statuses[target] = self._variables[name] = status
-            self.assignments.append(target)
+            self.results[target] = kind
 
     def _expression(self, root: ast.expr) -> Status:
         # Without recursion, since a long sum nests deeply.
@@ -134,6 +144,8 @@ class Trace:
             status = self.statuses[node] = self._status(node)
             if status.is_tensor and not isinstance(getattr(node, "ctx", None), ast.Store):
                 self.tensors.add(node)
+                if isinstance(node, ast.Name):
+                    self._variables.setdefault(node.id, status)
             if isinstance(node, ast.NamedExpr):
                 self._assign(node.target, status, node.value)
         return self.statuses[root]
@@ -141,7 +153,7 @@ class Trace:
     def _status(self, node: ast.expr) -> Status:
         inputs = [self.statuses[operand] for operand in _operands(node)]
         variable = self._variables.get(_variable(node))
-        evident = gives_tensor(node, self.tensors, self._values) or self._is_model_input(node)
+        evident = gives_tensor(node, self.tensors, self._values) or self._is_tensor_argument(node)
         evident = variable.is_tensor if variable else evident
         if node not in self._values:
             if variable and evident:
@@ -154,11 +166,12 @@ class Trace:
         loss = variable.loss if variable else self._inherited(node, value, level)
         return Status(tensor, level, loss or self._loss_at(node))
 
-    def _is_model_input(self, node: ast.expr) -> bool:
-        if not isinstance(node, ast.Name) or getattr(self._unit, "name", "") != "forward":
-            return False
-        first = list(self._parameters.values())[1:2]
-        return any(p.arg == node.id and p.annotation is None for p in first)
+    def _is_tensor_argument(self, node: ast.expr) -> bool:
+        parameter = self._parameters.get(node.id) if isinstance(node, ast.Name) else None
+        if parameter is None or parameter.annotation is not None:
+            return parameter is not None and states_shape(parameter.annotation)
+        is_forward = getattr(self._unit, "name", "") == "forward"
+        return is_forward and parameter in list(self._parameters.values())[1:2]
 
     def _inherited(self, node: ast.expr, value: Value, level: Level) -> Loss | None:
         """The loss in an input that accounts for what is unknown of the result."""
@@ -192,12 +205,14 @@ class Trace:
 
     def _loss_of_variable(self, node: ast.Name) -> Loss:
         name = node.id
-        if name in self._parameters and name not in self._variables:
-            function = getattr(self._unit, "name", "")
-            return Loss(f"argument {name} of {function}", self._parameters[name].lineno)
+        parameter = None if name in self._variables else self._parameters.get(name)
         later = self._assigned_in_loop.get(name)
-        if isinstance(later, ast.Call):
-            return Loss(f"{self._callee(later.func)}() in a loop", later.lineno)
+        had_a_shape = parameter is None or states_shape(parameter.annotation)
+        if had_a_shape and later is not None and not isinstance(later, ast.Name):
+            where = "" if is_open(self._values.get(later)) else " in a loop"
+            return Loss(self._loss_at(later).cause + where, later.lineno)
+        if parameter is not None:
+            return Loss(f"argument {name} of {getattr(self._unit, 'name', '')}", parameter.lineno)
         if name in self._variables:
             return Loss(f"{name}, changed by a branch, a loop or a call", node.lineno)
         return Loss(f"the variable {name}", node.lineno)
