@@ -75,7 +75,7 @@ def stored_gradient(op: Op, self: Tensor) -> Value:
 
 @rule("Tensor.retain_grad", "Tensor.register_hook")
 def watch_gradient(op: Op, self: Tensor, *hook: Value) -> Value:
-    _check_tracked(op, self, "needs a tensor with a gradient, got {}")
+    _check_tracked(op, self)
     forget(op.run, hook)
     return Unknown()
 
@@ -98,7 +98,9 @@ def _one_or_many(op: Op, value: Value) -> Items:
     return (value,) if items is None else tuple(map(op.run.current, items))
 
 
-def _check_tracked(op: Op, tensor: Tensor, message: str) -> None:
+def _check_tracked(
+    op: Op, tensor: Tensor, message: str = "needs a tensor with a gradient, got {}"
+) -> None:
     if tensor.grad is False and not op.run.gradients_may_leak:
         op.fail(Code.GRAD, message, tensor)
 
@@ -118,7 +120,7 @@ def _check_outputs(op: Op, outputs: Value, gradients: Value) -> None:
     for result, seed in zip(results, seeds, strict=True):
         if not isinstance(result, Tensor):
             continue
-        _check_tracked(op, result, "cannot differentiate {}: no input to it has a gradient")
+        _check_tracked(op, result)
         if seed is None:
             _check_real_scalar(op, result)
         elif isinstance(seed, Tensor):

@@ -39,6 +39,7 @@ def inner(op: Op, input: Tensor, other: Tensor) -> Tensor:
 
 @rule("torch.tensordot")
 def tensordot(op: Op, a: Tensor, b: Tensor, dims: Value = 2) -> Tensor:
+    require_strided(op, a, b)
     a_axes, b_axes = _contracted_axes(op, dims)
     if len(a_axes) != len(b_axes):
         op.fail(Code.SHAPE, "pairs the dims {} with the dims {}", a_axes, b_axes)
