@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,7 +24,7 @@ RECURSION_LIMIT = 12_000
 
 
 class Checker:
-    """Holds parsed modules, so make a new one when files may have changed."""
+    """Holds parsed modules and their results until it is told to `forget` them."""
 
     def __init__(
         self,
@@ -44,11 +44,13 @@ class Checker:
         with _deep_recursion():
             return self.loader.open(name, path, text)
 
-    def check(self, module: Module, *, check_untyped: bool = True) -> list[Diagnostic]:
+    def check(
+        self, module: Module, *, check_untyped: bool = True, only: Sequence[Unit] | None = None
+    ) -> list[Diagnostic]:
         """Every diagnostic in order, those with an opt-in code included."""
         found: list[Diagnostic] = []
         with _deep_recursion():
-            for unit, outcome in self.outcomes(module, check_untyped=check_untyped):
+            for unit, outcome in self.outcomes(module, check_untyped=check_untyped, only=only):
                 own = [f for f in outcome.findings if self._is_own(f, check_untyped)]
                 # A loop or a helper can reach one line several times; it gets one error.
                 first = {(f.chain[0].node, f.code): f for f in reversed(own)}
@@ -58,11 +60,25 @@ class Checker:
                     found.append(self._fault(module, unit, outcome.fault))
         return sorted(set(found), key=lambda d: (d.line, d.column, d.message))
 
-    def outcomes(self, module: Module, *, check_untyped: bool = True) -> list[tuple[Unit, Outcome]]:
+    def outcomes(
+        self, module: Module, *, check_untyped: bool = True, only: Sequence[Unit] | None = None
+    ) -> list[tuple[Unit, Outcome]]:
         entries = self._entries_of(module)
-        units = [u for u in (module.tree, *entries.parents) if check_untyped or _is_typed(u)]
+        units = [
+            u
+            for u in (self.units(module) if only is None else only)
+            if check_untyped or _is_typed(u)
+        ]
         with _deep_recursion():
             return [(unit, entries.outcome(unit)) for unit in units]
+
+    def units(self, module: Module) -> list[Unit]:
+        return [module.tree, *self._entries_of(module).parents]
+
+    def forget(self, stale: Set[Module]) -> None:
+        """Read these modules again when next needed. Include the modules that use them."""
+        self.loader.forget(stale)
+        self._entries = {m: e for m, e in self._entries.items() if m not in stale}
 
     def _entries_of(self, module: Module) -> Entries:
         if module not in self._entries:

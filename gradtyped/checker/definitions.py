@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from gradtyped.checker.heap import Store
+from gradtyped.checker.heap import Store, Variables
 from gradtyped.checker.modules.bindings import Bindings
 from gradtyped.checker.values import Items, Keywords, Value
 
@@ -27,7 +27,7 @@ class Scope:
         self.module = module
         self.parent = parent
         self.owner = owner
-        self.variables: Store = {}
+        self.variables = Variables()
         self.outer_names: frozenset[str] = frozenset()
         self.captured = False
 
@@ -120,6 +120,8 @@ class Class:
         self.bindings = Bindings(node.body)
         self.members: dict[str, Value] = {}
         self.hints: dict[str, Hint] = {}
+        # Instances built for any arguments, with their facts and replaced tensors.
+        self.samples: dict[tuple[str, int], tuple[Value, Store, Store]] = {}
         self.mro: list[Class | None] = [self]
         self.dataclass: Keywords | None = None
         self.is_named_tuple = False

@@ -63,13 +63,13 @@ class Entries:
         if unit not in self._outcomes:
             parent = self.parents.get(unit)
             if isinstance(unit, ast.Module):
-                self._attempt(unit, self._new_run(), self._top_level)
+                self._alone(unit, self._top_level)
             elif isinstance(unit, ast.ClassDef):
-                self._attempt(unit, self._new_run(), lambda run: self._class_body(run, unit))
+                self._alone(unit, lambda run: self._class_body(run, unit))
             elif isinstance(parent, ast.ClassDef):
                 self._methods(parent)
             else:
-                self._attempt(unit, self._new_run(), lambda run: self._function(run, unit, None))
+                self._alone(unit, lambda run: self._function(run, unit, None))
         return self._outcomes[unit]
 
     def name(self, unit: Unit) -> str:
@@ -80,6 +80,11 @@ class Entries:
 
     def _new_run(self) -> Run:
         return Run(self.loader, Scope(self.module))
+
+    def _alone(self, unit: Unit, check: Callable[[Run], object]) -> None:
+        run = self._new_run()
+        self._attempt(unit, run, check)
+        run.heap.undo(0)  # It may have written to objects that other checks share.
 
     def _attempt(self, unit: Unit, run: Run, check: Callable[[Run], object]) -> None:
         outcome = self._outcomes[unit] = Outcome()
@@ -124,6 +129,7 @@ class Entries:
             if isinstance(unit, Def):
                 self._attempt(unit, run, partial(self._function, node=unit, receiver=receiver))
                 run.heap.undo(marks[0])
+        run.heap.undo(0)
 
     def _function(self, run: Run, node: Def, receiver: Callable[[Class], Value] | None) -> None:
         run.start_over(Frame(self._scope_in(self.parents[node]), None, 0))
@@ -178,7 +184,7 @@ class Entries:
             else:
                 outer = self._scope_in(self.parents[unit])
                 scope = Scope(self.module, outer.parent if outer.owner else outer)
-                scope.variables = {name: Unknown(name) for name in stored_names(unit)}
+                scope.variables.update({name: Unknown(name) for name in stored_names(unit)})
             self._scopes[unit] = scope
         return self._scopes[unit]
 

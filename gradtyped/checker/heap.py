@@ -17,6 +17,12 @@ class Knowledge(dict[Any, Any]):
     """A store of facts. Where paths meet, a fact survives only if all of them hold it."""
 
 
+class Variables(dict[Any, Any]):
+    """A scope's variables. Once nothing can read them again, they need no joining."""
+
+    is_dead = False
+
+
 class Replacements(dict[Any, Any]):
     """Maps a tensor that was changed in place to what it is now."""
 
@@ -44,6 +50,8 @@ class Heap:
         for store, key, _ in self._log[mark:]:
             entry = found.get(id(store))
             if entry is None:
+                if type(store) is Variables and store.is_dead:
+                    continue
                 entry = found[id(store)] = store, {}
             entry[1][key] = store.get(key, MISSING)
         return found

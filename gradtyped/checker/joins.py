@@ -103,12 +103,19 @@ class Join:
 
     def paths(self, a: Value, b: Value) -> Path:
         left, right = self.left.changes, self.right.changes
-        for identity, (store, _) in (left | right).items():
-            keys = left.get(identity, (store, {}))[1] | right.get(identity, (store, {}))[1]
-            entries = {key: self.entry(store, key) for key in keys}
-            kept = {k: value for k, value in entries.items() if value is not store.get(k, MISSING)}
-            if kept:
-                self.result[identity] = store, kept
+        for identity, (store, entries) in (left | right).items():
+            in_both = identity in left and identity in right
+            if not in_both and type(store) is Knowledge:
+                continue
+            # An empty store is an object that only one path made, so there is nothing to join.
+            if in_both or store or type(store) is Replacements:
+                keys = left[identity][1] | entries if in_both else entries
+                joined = ((key, self.entry(store, key)) for key in keys)
+                entries = {
+                    key: value for key, value in joined if value is not store.get(key, MISSING)
+                }
+            if entries:
+                self.result[identity] = store, entries
         return Path(self.result, self.values(a, b))
 
     def entry(self, store: Store, key: object) -> Value:

@@ -261,6 +261,7 @@ class Op:
 
     def stamped(self, shape: Shape) -> Shape:
         """Record this operation as the origin of the axes that are new."""
+        self.run.deadline = None  # The calls under way are about tensors after all.
         if all(dim.origin for dim in plain(shape)):
             return shape
         site = self.run.site

@@ -45,6 +45,18 @@ class PathEnded(Exception):
         self.raised = raised
 
 
+class Deadline(NamedTuple):
+    """The call in `frame` is given up if it reaches this step before any tensor operation."""
+
+    step: int
+    frame: Frame
+
+
+class OutOfPatience(Exception):
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+
 class Loop:
     def __init__(self, mark: int) -> None:
         self.mark = mark
@@ -60,6 +72,7 @@ class Frame:
         self.function = function
         self.mark = mark
         self.node: ast.expr | ast.stmt | ast.arg = function.node if function else _MODULE_START
+        self.statement: ast.stmt = _MODULE_START
         self.receiver: Value = None
         self.matcher: Matcher | None = None
         self.has_shapes = False
@@ -86,6 +99,7 @@ class Run:
         self.mode = Mode(unknown_defaults=scope.module.changes_torch_defaults)
         self.findings: list[Finding] = []
         self.steps = 0
+        self.deadline: Deadline | None = None
         self.nesting = 0
         # The variables of the module whose top level is running.
         self.globals: Scope | None = None
@@ -115,7 +129,7 @@ class Run:
         return value
 
     def observe(self, node: ast.expr, value: Value) -> None:
-        if self.observed is not None:
+        if self.observed is not None and len(self.frames) == 1:
             self.observed[node] = self.settled(value)
 
     def settled(self, value: Value) -> Value:

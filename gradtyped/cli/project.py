@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,14 @@ class Source(NamedTuple):
 
 
 class Project:
-    def __init__(self, paths: Iterable[Path], *, observe: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        *,
+        observe: bool = False,
+        buffers: Mapping[Path, str] | None = None,
+    ) -> None:
+        self._buffers = buffers
         self.sources = [source_at(path) for path in dict.fromkeys(_python_files(paths))]
         self.pyproject = find_pyproject(Path.cwd())
         self._stub_folders = stub_folders(self.pyproject)
@@ -40,7 +47,9 @@ class Project:
             extra = [Path(p) for p in os.environ.get("MYPYPATH", "").split(os.pathsep) if p]
             installed = [Path(entry) for entry in sys.path if entry]
             find = search_path_finder(list(dict.fromkeys([*roots, *extra])), installed)
-            self._checkers[source.root] = Checker(find, self._stub_folders, observe=self._observe)
+            self._checkers[source.root] = Checker(
+                find, self._stub_folders, observe=self._observe, buffers=self._buffers
+            )
         return self._checkers[source.root]
 
 

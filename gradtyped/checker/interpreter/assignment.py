@@ -35,8 +35,7 @@ def assign(run: Run, target: ast.expr, value: Value) -> None:
         run.frame.node = target
         for element, item in zip(target.elts, _unpacked(run, target.elts, value), strict=True):
             assign(run, element.value if isinstance(element, ast.Starred) else element, item)
-    if run.observed is not None and len(run.frames) == 1:
-        run.observe(target, value)
+    run.observe(target, value)
 
 
 def annotated(run: Run, node: ast.AnnAssign) -> None:
@@ -57,7 +56,9 @@ def augmented(run: Run, node: ast.AugAssign) -> None:
     def combined(old: Value) -> Value:
         right = expressions.evaluate(run, node.value)
         run.frame.node = node
-        return operators.in_place(run, type(node.op), run.current(old), right)
+        value = operators.in_place(run, type(node.op), run.current(old), right)
+        run.observe(node.target, value)
+        return value
 
     target = node.target
     run.frame.node = target

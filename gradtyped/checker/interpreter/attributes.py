@@ -141,7 +141,7 @@ def _inherited(run: Run, owner: Instance, name: str) -> Value:
     member = find(run, owner.cls.mro, name)
     if isinstance(member, Function | Descriptor | ModeSwitch):
         return _bound(run, member, owner, owner.cls)
-    if not (member is MISSING or isinstance(member, Unknown) or owner.is_open):
+    if not (member is MISSING or type(member) is Unknown or owner.is_open):
         return member
     if member is MISSING and not owner.is_open:
         fallback = find(run, owner.cls.mro, "__getattr__")

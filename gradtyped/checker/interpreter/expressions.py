@@ -45,7 +45,7 @@ def evaluate(run: Run, node: ast.expr) -> Value:
         value = run.current(_EVALUATORS.get(type(node), _anything)(run, node))
     finally:
         run.nesting -= 1
-    if run.observed is not None and len(run.frames) == 1:
+    if run.observed is not None:
         run.observe(node, value)
     return value
 
@@ -108,6 +108,7 @@ def _binary(run: Run, node: ast.BinOp) -> Value:
         right = evaluate(run, step.right)
         run.frame.node = step
         value = operators.binary(run, type(step.op), value, right)
+        run.observe(step, value)
     return value
 
 

@@ -177,7 +177,7 @@ class Matcher(ShapeMatcher):
         message = f"{verb} {{}}, got {{}}"
         self.match_shape(Claim(verb, stated, tensor))
         withdraw_suspicion(tensor.shape if rank_of(tensor.shape) and len(stated.axes) > 1 else ())
-        if not tensor.dtype & stated.dtypes:
+        if not op.under_autocast(tensor.dtype) & stated.dtypes:
             op.fail(Code.DTYPE, message, stated, tensor)
         if stated.device is not None and tensor.device.differs_from(stated.device):
             op.fail(Code.DEVICE, f"{message} on {{}}", stated, tensor, tensor.device)
@@ -207,9 +207,10 @@ def _may_describe(hint: Hint, value: Value) -> bool:
 
 
 def _contradicts_gradient(run: Run, stated: TensorType, tensor: Tensor) -> bool:
+    if not run.mode.grad:
+        return False  # With gradients switched off the markers say nothing, as at run time.
     if stated.requires_grad:
-        # With gradients switched off nothing can have one, and the runtime check agrees.
-        return tensor.grad is False and bool(run.mode.grad) and not run.gradients_may_leak
+        return tensor.grad is False and not run.gradients_may_leak
     return stated.requires_grad is False and tensor.grad is True
 
 
@@ -224,4 +225,6 @@ def _refined(stated: TensorType, tensor: Tensor) -> Tensor:
     )
     if tensor.dtype <= stated.dtypes and traits == tensor.traits:
         return tensor
-    return Tensor(tensor.shape, tensor.dtype & stated.dtypes, traits, tensor.registered)
+    return Tensor(
+        tensor.shape, tensor.dtype & stated.dtypes or tensor.dtype, traits, tensor.registered
+    )

@@ -165,7 +165,7 @@ def _from_star_imports(run: Run, module: Module, name: str) -> Value:
             found = module_member(run, source, name)
             if found is not MISSING:
                 return found
-        if (path == "jaxtyping" and name in BY_CLASS_NAME) or (
+        if (path == "jaxtyping" and name in (*BY_CLASS_NAME, "jaxtyped")) or (
             path == "typing" and name in typing.__all__
         ):
             return external(f"{path}.{name}")

@@ -23,6 +23,7 @@ _RESHAPING = frozenset(
         "swapaxes_",
         "swapdims_",
         "as_strided_",
+        "addbmm_",
         "detach_",
     }
 )

@@ -96,7 +96,10 @@ def unary(run: Run, kind: type[ast.unaryop], value: Value) -> Value:
     if operations.is_tensor(value):
         return operations.apply(run, f"torch.{torch_name}", (value,))
     if kind is ast.USub and isinstance(value, Dim | Unknown):
-        return _on_numbers(run, ast.Sub, 0, value)
+        negated = _on_numbers(run, ast.Sub, 0, value)
+        if isinstance(negated, Dim | Unknown) and (size := as_size(negated)) is not None:
+            size.negated = True
+        return negated
     if isinstance(value, int | float | complex):
         with suppress(TypeError):
             return function(value)

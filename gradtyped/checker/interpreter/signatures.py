@@ -8,6 +8,7 @@ from gradtyped.checker.hints import ANY_HINT
 from gradtyped.checker.interpreter import matching, symbolic
 from gradtyped.checker.op import Failed, Op
 from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.shapes import unknown_shape
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Unknown, Value
 from gradtyped.types.dtypes import ANY, DTypes
@@ -28,8 +29,8 @@ def declared_result(run: Run, function: Function, matcher: "matching.Matcher | N
     if matcher is None or hint is ANY_HINT:
         return Unknown()
     inventor = symbolic.Inventor.sharing(matcher)
-    for name in matcher.stretchable:
-        del inventor.runs[name]
+    for name in matcher.stretchable if function.dtype_rule is None else ():
+        inventor.runs[name] = unknown_shape()  # The result may stretch further than the inputs.
     result = inventor.invent(hint, None)
     if function.dtype_rule is None:
         return result

@@ -19,7 +19,7 @@ from gradtyped.checker.hints import (
 from gradtyped.checker.interpreter import construction, hint_reader
 from gradtyped.checker.interpreter.dim_names import DimNames
 from gradtyped.checker.joins import either
-from gradtyped.checker.run import Run
+from gradtyped.checker.run import STEP_BUDGET, Run
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, with_one_run
 from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, Tensor, Traits
@@ -42,6 +42,8 @@ from gradtyped.types.tensor_type import TensorType
 
 # Objects inside objects, past which an argument's class is not built.
 MAX_DEPTH = 2
+# The steps that building an argument may take.
+SAMPLE_BUDGET = 3000
 
 
 class Inventor(DimNames):
@@ -147,10 +149,18 @@ class Inventor(DimNames):
                 if not cls.is_named_tuple
                 else Unknown(name)
             )
-        inventor = Inventor(
-            self.run, {}, Kind.CONSTRUCTOR, f"{name}." if name else "", self.depth + 1
-        )
-        return construction.any_instance(self.run, cls, inventor)
+        prefix = f"{name}." if name else ""
+        if (prefix, self.depth) not in cls.samples:
+            # Many functions take a `config: Config`, so it is built once, in a run of its own.
+            lasting = Run(self.run.loader, cls.scope)
+            lasting.steps = STEP_BUDGET - SAMPLE_BUDGET
+            inventor = Inventor(lasting, {}, Kind.CONSTRUCTOR, prefix, self.depth + 1)
+            sample = construction.any_instance(lasting, cls, inventor)
+            cls.samples[prefix, self.depth] = sample, lasting.facts.store, lasting.replaced
+        sample, facts, replaced = cls.samples[prefix, self.depth]
+        self.run.frame.module.uses.add(cls.module)
+        self.run.heap.apply({0: (self.run.facts.store, facts), 1: (self.run.replaced, replaced)})
+        return sample
 
     def _tensor(self, stated: TensorType) -> Tensor:
         shape = tuple(item for axis in stated.axes for item in self._axes(axis))

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class Loader:
         stub_folders: Sequence[Path] = (),
         buffers: Mapping[Path, str] | None = None,
     ) -> None:
-        self._buffers = buffers or {}
+        self._buffers = {} if buffers is None else buffers
         self._find = find
         self._stub_folders = [*stub_folders, BUILT_IN_STUBS]
         self._by_name: dict[str, Module | None] = {}
@@ -58,6 +58,16 @@ class Loader:
     def open(self, name: str, path: Path, text: str | None = None) -> Module:
         """A module to check. `text` stands in for the file, as an editor's buffer does."""
         return self._read(name, path, Provenance.PROJECT, text)
+
+    @property
+    def modules(self) -> list[Module]:
+        return list(self._by_path.values())
+
+    def forget(self, stale: Set[Module]) -> None:
+        self._by_path = {key: m for key, m in self._by_path.items() if m not in stale}
+        self._by_name = {name: m for name, m in self._by_name.items() if m not in stale}
+        for module in self.modules:
+            module.uses -= stale
 
     def _load(self, name: str) -> Module | None:
         stub = find_in(self._stub_folders, name, (".pyi",))

@@ -1,9 +1,10 @@
 """The tools with which stubs describe modules: `from gradtyped_stubs import children, ...`."""
 
+import ast
 from contextlib import suppress
 
 from gradtyped.checker.forgetting import forget, forget_placement, registered_tensors
-from gradtyped.checker.interpreter import calls
+from gradtyped.checker.interpreter import attributes, calls
 from gradtyped.checker.op import Op
 from gradtyped.checker.promotion import INEXACT
 from gradtyped.checker.rules.registry import rule
@@ -115,6 +116,9 @@ def set_training(op: Op, module: Value, mode: Value) -> Value:
 def probe(op: Op, module: Instance) -> None:
     """Run a module on an unknown input, and report a misfit at the layer that does not fit."""
     run, mark, site = op.run, op.run.heap.mark(), op.run.site
+    # A tuple becomes a stack where it is assigned, so its layers lie elsewhere in the statement.
+    own = [frame for frame in run.frames if frame.module.is_project]
+    written = site.node if isinstance(site.node, ast.Call) or not own else own[-1].statement
     depth = sum(not frame.module.is_stub for frame in run.frames)
     # The input's device and the layers' dtypes can still change before the first real call.
     forget_placement(run, module)
@@ -122,7 +126,7 @@ def probe(op: Op, module: Instance) -> None:
         calls.call(run, module, (Unknown(),), {})
     run.heap.undo(mark)
     for finding in found:
-        first, last = site.node.lineno, site.node.end_lineno or 0
+        first, last = written.lineno, written.end_lineno or 0
         inside = [
             s for s in finding.layers if s.module is site.module and first <= s.node.lineno <= last
         ]

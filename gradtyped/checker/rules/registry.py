@@ -169,9 +169,17 @@ def _present(op: Op, value: Value) -> Value:
     value = op.run.current(value)
     if isinstance(value, Choice):
         given = [option for option in value.options if option is not None and option is not MISSING]
-        if len(given) == 1 and isinstance(given[0], Tensor):
-            return op.run.current(given[0])
+        if len(given) == 1 and isinstance(tensor := op.run.current(given[0]), Tensor):
+            return tensor.with_grad(None) if tensor.grad else tensor
     return value
+
+
+def _to_optional_size(op: Op, value: Value) -> Dim | None:
+    """An unknown that may be None can mean another size in each call."""
+    value = op.run.current(value)
+    if isinstance(value, Unknown) and not value.has_size:
+        return Dim.unknown(minimum=None)
+    return None if value is None else to_size(op, value)
 
 
 def _to_operand(op: Op, value: Value) -> Value:
@@ -209,6 +217,7 @@ def _to_sequence(element: Converter, make: type, *, or_single: bool) -> Converte
 _CONVERTERS: dict[object, Converter] = {
     Tensor: to_tensor,
     Dim: to_size,
+    Dim | None: _to_optional_size,
     int: to_int,
     Shape: to_shape,
     DTypes: to_dtype,

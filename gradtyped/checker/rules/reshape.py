@@ -70,7 +70,7 @@ def reshape_method(op: Op, self: Tensor, *sizes: Value, shape: Value = None) -> 
     return reshape(op, self, sizes_from(op, sizes) if shape is None else to_shape(op, shape))
 
 
-@rule("torch.reshape")
+@rule("torch.reshape", "torch.view_copy")
 def reshape(op: Op, input: Tensor, shape: Shape) -> Tensor:
     if input.layout not in (None, "strided", "jagged"):
         op.fail(Code.LAYOUT, "needs a strided tensor, got {}", input)

@@ -86,11 +86,20 @@ class Dim:
     """An integer, known or symbolic. Equality compares values and ignores the history.
 
     The history is `origin` (the code that made the axis), `parts` (the axes merged into it),
-    `inserted` (a size-1 axis that the code added on purpose) and `suspect` (the reported
-    broadcast that made it).
+    `inserted` (a size-1 axis that the code added on purpose), `negated` (written with a minus
+    sign, so it counts from the end) and `suspect` (the reported broadcast that made it).
     """
 
-    __slots__ = ("_symbols", "constant", "inserted", "origin", "parts", "suspect", "terms")
+    __slots__ = (
+        "_symbols",
+        "constant",
+        "inserted",
+        "negated",
+        "origin",
+        "parts",
+        "suspect",
+        "terms",
+    )
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
@@ -98,6 +107,7 @@ class Dim:
         self.origin: Site | None = None
         self.parts: tuple[Dim, ...] = ()
         self.inserted = False
+        self.negated = False
         self.suspect: Finding | None = None
         self._symbols: frozenset[Symbol] | None = None
 
@@ -148,6 +158,7 @@ class Dim:
         copy = Dim(self.terms)
         copy.origin, copy.parts = other.origin, other.parts
         copy.inserted, copy.suspect = other.inserted, other.suspect
+        copy.negated = other.negated
         return copy
 
     def made_at(self, site: Site) -> Dim:
