@@ -34,6 +34,20 @@ class Form(NamedTuple):
     perform: Callable[[], Any]
 
 
+class Accepted(NamedTuple):
+    call: Call
+    perform: Callable[[], Any]
+    real: Any
+
+    def judged(self, blur: Random | None = None) -> Judgement:
+        found = judge(self.call, self.real, blur)
+        if found.verdict is not Verdict.DATA_DEPENDENT:
+            return found
+        with _DataWatch() as watch:
+            self.perform()
+        return found._replace(verdict=Verdict.EXACT if watch.saw else Verdict.INEXACT)
+
+
 def entries() -> dict[str, list[Any]]:
     """The entries of `op_db` by operator name."""
     from torch.testing._internal.common_methods_invocations import op_db
@@ -44,10 +58,8 @@ def entries() -> dict[str, list[Any]]:
     return by_name
 
 
-def judgements(
-    entry: Any, *, most: int | None = None, blur: Random | None = None
-) -> Iterator[Judgement]:
-    """One for each distinct call that real torch accepts, from `most` samples of each dtype."""
+def accepted(entry: Any, *, most: int | None = None) -> Iterator[Accepted]:
+    """Each distinct call that real torch accepts, from `most` samples of each dtype."""
     seen: set[str] = set()
     for sample in _samples(entry, most):
         for call, perform in _forms(entry, sample):
@@ -58,12 +70,11 @@ def judgements(
                 real = perform()
             except Exception:
                 continue
-            found = judge(call, real, blur)
-            if found.verdict is Verdict.DATA_DEPENDENT:
-                with _DataWatch() as watch:
-                    perform()
-                found = found._replace(verdict=Verdict.EXACT if watch.saw else Verdict.INEXACT)
-            yield found
+            yield Accepted(call, perform, real)
+
+
+def judgements(entry: Any, blur: Random | None = None) -> Iterator[Judgement]:
+    return (call.judged(blur) for call in accepted(entry))
 
 
 def refusals(entry: Any) -> Iterator[tuple[str, bool]]:
@@ -95,6 +106,10 @@ def _samples(entry: Any, most: int | None) -> Iterator[Any]:
         yield from samples
 
 
+def _path(name: str) -> str:
+    return f"torch.{name.removeprefix('torch.')}"
+
+
 def _public(name: str) -> Any:
     return reduce(lambda owner, part: getattr(owner, part, None), name.split("."), torch)
 
@@ -107,11 +122,11 @@ def _forms(entry: Any, sample: Any) -> Iterator[Form]:
         return Form(call, partial(perform, *arguments, **keywords))
 
     if entry.op is _public(entry.name):
-        yield form(f"torch.{entry.name}", entry.op)
+        yield form(_path(entry.name), entry.op)
     elif (made := _call_inside(entry, arguments, keywords)) is not None:
         yield Form(made, partial(entry.op, *arguments, **keywords))
     for alias in entry.aliases or ():
-        yield form(f"torch.{alias.name}", alias.op)
+        yield form(_path(alias.name), alias.op)
     if not isinstance(sample.input, torch.Tensor):
         return
     for name in entry.name, *(alias.name for alias in entry.aliases or ()):
@@ -144,7 +159,7 @@ class _Recorder(TorchFunctionMode):
         self.failed: Call | None = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        path = f"torch.{self.name}" if func is _public(self.name) else resolve_name(func) or "?.?"
+        path = _path(self.name) if func is _public(self.name) else resolve_name(func) or "?.?"
         path = re.sub(r"^torch\.Tensor\.(\w+)\.__get__$", r"Tensor.@\1", path)
         call = Call(
             path.replace("torch.Tensor.", "Tensor."), described(args), described(kwargs or {})

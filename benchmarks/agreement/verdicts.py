@@ -165,7 +165,7 @@ def _compare(run: Run, claimed: values.Value, real: Any) -> Iterator[Verdict]:
         yield Verdict.INEXACT if claimed.type is None else _exact_if(is_number)
     elif isinstance(claimed, tensors.Tensor):
         yield from (
-            _compare_tensor(claimed, real) if isinstance(real, Described) else [Verdict.WRONG]
+            compare_tensor(claimed, real) if isinstance(real, Described) else [Verdict.WRONG]
         )
     elif isinstance(claimed, Dim) and claimed.constant is None:
         yield Verdict.DATA_DEPENDENT if isinstance(real, int) else Verdict.WRONG
@@ -190,7 +190,7 @@ def _compare_items(run: Run, items: values.Items, real: Any) -> Iterator[Verdict
             yield from _compare(run, item, part)
 
 
-def _compare_tensor(claimed: tensors.Tensor, real: Described) -> Iterator[Verdict]:
+def compare_tensor(claimed: tensors.Tensor, real: Described) -> Iterator[Verdict]:
     before, variadic, after = split(claimed.shape)
     known = len(before) + len(after)
     yield _exact_if(known <= len(real.shape) if variadic else known == len(real.shape))

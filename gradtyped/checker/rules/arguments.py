@@ -6,7 +6,7 @@ from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Failed, Op, Undetermined
 from gradtyped.checker.rules.registry import Ints, to_dtype
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import MAX_RANK, Shape, unknown_dims
+from gradtyped.checker.sizes.shapes import MAX_RANK, Shape, Variadic, unknown_dims
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Value, as_int, as_items
 from gradtyped.types.dtypes import DTypes
@@ -98,6 +98,9 @@ def with_new_axis(op: Op, tensor: Tensor, dim: Value, size: Dim) -> Shape | None
 
 def ceiling(size: Dim, divisor: int | Dim) -> Dim:
     """The quotient rounded up, in the form that reads as `size / divisor` where that is exact."""
+    step = Dim.of(divisor).constant
+    if step is not None and step > 0 and size.terms.get((), 0) % step:
+        return size.ceil_div(step)  # So that `x[1::2]` has `n//2` elements.
     return -(-size // divisor)
 
 
@@ -116,3 +119,15 @@ def varying_size() -> Dim:
     for symbol in size.symbols:
         symbol.varying = True
     return size
+
+
+def steady(shape: Shape) -> Shape:
+    """The shape of a list's element, with what differs from one to the next made unknown."""
+    return tuple(
+        (Dim.unknown() if d.is_varying else d)
+        if isinstance(d, Dim)
+        else Variadic()
+        if d.varying
+        else d
+        for d in shape
+    )

@@ -23,6 +23,13 @@ from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Record, Unknown, Value
 from gradtyped.types.dtypes import ANY, BOOL, FLOAT, INTEGER, DTypes
 
+_BESSEL = (
+    *(f"bessel_{kind}" for kind in ("j0", "j1", "y0", "y1")),
+    *(f"modified_bessel_{kind}" for kind in ("i0", "i1", "k0", "k1")),
+    "scaled_modified_bessel_k0",
+    "scaled_modified_bessel_k1",
+    "spherical_bessel_j0",
+)
 _POLYNOMIALS = (
     *(f"{kind}chebyshev_polynomial_{letter}" for kind in ("", "shifted_") for letter in "tuvw"),
     "hermite_polynomial_h",
@@ -98,6 +105,11 @@ def real_function(op: Op, input: Operand, other: Operand) -> Tensor:
     result = elementwise(op, to_float(_real(op, input, other), op.default_float))
     # Several of these have no derivative, or one for a single operand.
     return result.with_grad(None if result.grad else result.grad)
+
+
+@rule("torch.special.airy_ai", *(f"torch.special.{name}" for name in _BESSEL))
+def without_derivative(op: Op, input: Tensor) -> Tensor:
+    return elementwise(op, to_float(_real(op, input), op.default_float)).with_grad(False)
 
 
 @rule("torch.logaddexp", "torch.logaddexp2")

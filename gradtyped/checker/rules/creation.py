@@ -114,7 +114,14 @@ def arange(op: Op, *bounds: Value, **options: Value) -> Tensor:
     dtype = (INT64 if may_be_int else frozenset()) | (
         op.default_float if may_be_float else frozenset()
     )
+    if to_dtype(op, options.get("dtype")) == INT64:
+        start, end, step = map(_truncated, (start, end, step))
     return made(op, (_range_length(op, start, end, step),), dtype, options)
+
+
+def _truncated(number: Value) -> Value:
+    """An int64 range drops the fractions of its bounds and its step."""
+    return int(number) if isinstance(number, float) and math.isfinite(number) else number
 
 
 def _range_length(op: Op, start: Value, end: Value, step: Value) -> Dim:

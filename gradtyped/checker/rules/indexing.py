@@ -94,12 +94,18 @@ def sliced(op: Op, size: Dim, index: slice) -> Dim:
 
 
 def _position(op: Op, size: Dim, bound: Dim) -> Dim:
+    """Where a slice's bound lies, counted from the start."""
     solved, whole = op.facts.size(bound), op.facts.size(size)
-    if solved.terms and all(factor < 0 for factor in solved.terms.values()):
+    signs = {factor > 0 for monomial, factor in solved.terms.items() if monomial}
+    offset = solved.terms.get((), 0)
+    # As in `-1`, `-k` and `1 - k`.
+    if (signs == {False} and offset <= 1) or (not signs and offset < 0):
         return Dim.of(0) if at_least(-solved - whole, 1) else size + bound
     if at_least(solved - whole, 1):
         return size
-    return bound
+    # A difference may have either sign, unless it is taken from the size itself.
+    from_size = all(solved.terms.get(monomial) == k for monomial, k in whole.terms.items())
+    return bound if False not in signs or from_size or at_least(solved, 0) else Dim.unknown()
 
 
 class _UnknownIndex(Undetermined):

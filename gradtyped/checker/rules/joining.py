@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import promote_types
-from gradtyped.checker.rules.arguments import blurred, known_int, with_new_axis
+from gradtyped.checker.rules.arguments import blurred, known_int, steady, with_new_axis
 from gradtyped.checker.rules.axes import unsqueeze, with_least_rank
 from gradtyped.checker.rules.registry import rule, to_tensor
 from gradtyped.checker.sizes.bounds import at_least
@@ -29,14 +29,15 @@ def _parts(op: Op, tensors: Value) -> list[Part]:
         for item in items:
             if isinstance(item, Repeat):
                 times = op.facts.size(item.count * count)
+                times = Dim.unknown() if times.is_varying else times
                 if times != 0:
-                    yield from flattened(item.items, _steady(times), optional or item.optional)
+                    yield from flattened(item.items, times, optional or item.optional)
             elif isinstance(item, Variadic):
                 raise Undetermined
             else:
                 tensor = to_tensor(op, item)
                 if count != 1 or optional:
-                    tensor = tensor.with_shape(_steady_shape(tensor.shape))
+                    tensor = tensor.with_shape(steady(tensor.shape))
                 yield Part(tensor, count, optional)
 
     items = as_items(tensors)
@@ -44,17 +45,6 @@ def _parts(op: Op, tensors: Value) -> list[Part]:
     if not parts:
         raise Undetermined
     return parts
-
-
-def _steady(size: Dim) -> Dim:
-    """A size that differs between the elements of a list says nothing of their join."""
-    return Dim.unknown() if size.is_varying else size
-
-
-def _steady_shape(shape: Shape) -> Shape:
-    return tuple(
-        _steady(d) if isinstance(d, Dim) else Variadic() if d.varying else d for d in shape
-    )
 
 
 def _joined(op: Op, parts: list[Part], shape: Shape | None) -> Tensor:
@@ -75,7 +65,7 @@ def _concatenated(op: Op, parts: list[Part], dim: Value) -> Tensor:
         if not tensor.shape and not optional:
             op.fail(Code.SHAPE, "cannot concatenate the scalar {}", tensor)
     # torch skips an empty vector, whatever the other shapes are.
-    filled = [part for part in parts if part.tensor.shape != (0,)]
+    filled = [part for part in parts if part.tensor.shape != (Dim.of(0),)]
     if not filled:
         return _joined(op, parts, parts[0].tensor.shape)
     are_vectors = all(part.tensor.rank == 1 for part in filled)

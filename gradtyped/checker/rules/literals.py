@@ -4,6 +4,7 @@ from functools import reduce
 
 from gradtyped.checker.op import Op
 from gradtyped.checker.promotion import promote_types
+from gradtyped.checker.rules.arguments import steady
 from gradtyped.checker.rules.conversion import to
 from gradtyped.checker.rules.creation import made
 from gradtyped.checker.rules.registry import rule, sizes_from, to_tensor
@@ -44,18 +45,19 @@ def literal(op: Op, data: Value, depth: int = 0) -> Tensor:
         return Tensor()
     if not items:
         return Tensor((Dim.of(0),), op.default_float)
-    length, rows = Dim.of(0), []
+    length = Dim.of(0)
+    rows: dict[int, Tensor] = {}  # By identity: `[row] * n` holds one row many times.
     for item in items:
         if isinstance(item, Repeat):
             run = literal(op, item.items, depth + 1)
             length += Dim.unknown() if item.optional else item.count * plain(run.shape)[0]
-            rows.append(Tensor() if item.optional else run.with_shape(run.shape[1:]))
-        else:
-            length += item.length if isinstance(item, Variadic) else 1
-            rows.append(literal(op, 0 if isinstance(item, Variadic) else item, depth + 1))
-    shape = (length, *_row_shape(op, rows))
-    steady = tuple(Dim.unknown() if isinstance(d, Dim) and d.is_varying else d for d in shape)
-    return Tensor(steady, reduce(promote_types, (row.dtype for row in rows)))
+            rows[id(item)] = Tensor() if item.optional else run.with_shape(run.shape[1:])
+            continue
+        length += item.length if isinstance(item, Variadic) else 1
+        if id(item) not in rows:
+            rows[id(item)] = literal(op, 0 if isinstance(item, Variadic) else item, depth + 1)
+    shape = (length, *_row_shape(op, [*rows.values()]))
+    return Tensor(steady(shape), reduce(promote_types, (row.dtype for row in rows.values())))
 
 
 def _row_shape(op: Op, rows: list[Tensor]) -> Shape:

@@ -124,7 +124,7 @@ def bincount(op: Op, input: Tensor, weights: Tensor | None = None, minlength: Va
 
 @rule("torch.histc")
 def histc(op: Op, input: Tensor, bins: Value = 100, min: Value = 0, max: Value = 0) -> Tensor:
-    return op.result((to_size(op, bins),), ordered(op, input))
+    return op.result((to_size(op, bins),), ordered(op, input)).with_grad(False)
 
 
 @rule("torch.histogram")

@@ -226,11 +226,11 @@ def sum_to_size(op: Op, self: Tensor, *sizes: Value) -> Tensor:
     shape = sizes_from(op, sizes)
     broadcast_to(op, shape, self.shape, "cannot sum {} down to {}", self, shape)
     # With nothing to sum, the tensor itself comes back.
-    if shape == self.shape:
+    if shape and shape == self.shape:
         return op.view(self, shape)
     summed = to_accumulator(self.dtype)
-    is_certain = all(size.constant is not None for size in plain((*shape, *self.shape)))
-    return op.result(shape, summed if is_certain and self.rank else summed | self.dtype)
+    is_certain = all(isinstance(d, Dim) and d.constant is not None for d in (*shape, *self.shape))
+    return op.result(shape, summed if is_certain else summed | self.dtype)
 
 
 def _one_axis(dim: Value) -> Value:

@@ -93,7 +93,7 @@ def gradient(
 ) -> Value:
     op.dtype_in(input, ANY - BOOL, "numbers")
     spacings = as_items(spacing) or (spacing,)
-    coordinates = [s for s in spacings if not isinstance(s, int | float | Dim)]
+    coordinates = [s for s in spacings if not isinstance(s, int | float | Dim | None)]
     sources = [input, *(s if isinstance(s, Tensor) else Tensor() for s in coordinates)]
     dtype = to_float(op.promote(input, *coordinates), op.default_float)
     if dim is not None:

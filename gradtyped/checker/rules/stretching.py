@@ -85,9 +85,9 @@ def _repeated(op: Op, tensor: Tensor, counts: Shape) -> Tensor:
 
 
 def _times(op: Op, outer: Dim, inner: Dim) -> Dim:
-    if outer == 1 or inner == 1:
-        return outer if outer != 1 or outer.inserted else inner
-    return merged(op, (outer, inner))
+    if inner == 1 and (outer != 1 or outer.inserted):
+        return outer
+    return inner if outer == 1 else merged(op, (outer, inner))
 
 
 @rule("torch.repeat_interleave")
