@@ -1,5 +1,6 @@
 """The key-value cache: what a decoder keeps of the tokens that it has read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,8 @@ from torch.nn import Module
 
 import gradtyped as gt
 from gradtyped import Bool, Float
+
+Pair = tuple[Tensor, Tensor]
 
 
 @gt.checked
@@ -27,13 +30,12 @@ class Cache:
         self.length = 0
         self._batch = 0
         self._padding_mask: Tensor | None = None
-        self._layers: dict[Module, KeyValues] = {}
-        self._contexts: dict[Module, tuple[Tensor, KeyValues]] = {}
+        self._layers: dict[Module, Pair] = {}
+        self._contexts: dict[Module, tuple[Tensor, Pair]] = {}
 
     def __getitem__(self, layer: Module) -> KeyValues:
         """What a self-attention layer has stored."""
-        room = self._layers[layer]
-        return KeyValues(room.keys[:, :, : self.length], room.values[:, :, : self.length])
+        return KeyValues(*self._first(layer, self.length))
 
     def real_tokens(
         self, batch: int, length: int, padding_mask: Bool[Tensor, "{batch} {length}"] | None
@@ -61,40 +63,45 @@ class Cache:
     def extend(
         self,
         layer: Module,
+        start: int,
         keys: Float[Tensor, "batch heads length dim"],
         values: Float[Tensor, "batch heads length dim"],
-    ) -> tuple[Float[Tensor, "batch heads source dim"], Float[Tensor, "batch heads source dim"]]:
-        """Store a layer's new keys and values, and return them after the earlier ones."""
-        start, end = self.length, self.length + keys.shape[2]
+    ) -> tuple[
+        Float[Tensor, "batch heads {start}+length dim"],
+        Float[Tensor, "batch heads {start}+length dim"],
+    ]:
+        """Store a layer's new keys and values, and return them after the `start` earlier ones."""
         if start == 0:
-            self._layers[layer] = KeyValues(keys, values)
+            self._layers[layer] = keys, values
             return keys, values
         if layer not in self._layers:
             raise ValueError("this cache was filled by another model: start a new Cache()")
-        room = self._layers[layer]
-        # Spare room saves a copy at each step, but autograd needs earlier tensors left alone.
-        recording = torch.is_grad_enabled()
-        if end > room.keys.shape[2] or recording:
-            size = end if recording else end + end // 2
-            room = KeyValues(_grown(room.keys, start, size), _grown(room.values, start, size))
-            self._layers[layer] = room
-        room.keys[:, :, start:end] = keys
-        room.values[:, :, start:end] = values
-        return room.keys[:, :, :end], room.values[:, :, :end]
+        stored = self._layers[layer]
+        self._layers[layer] = _written(stored[0], start, keys), _written(stored[1], start, values)
+        return self._first(layer, start + keys.shape[2])
 
-    def recall(self, layer: Module, context: Tensor) -> KeyValues | None:
-        """What a cross-attention layer made of this very tensor, if it has seen it."""
-        seen, projected = self._contexts.get(layer, (None, None))
-        return projected if seen is context else None
+    def once(self, layer: Module, context: Tensor, project: Callable[[Tensor], Pair]) -> Pair:
+        """A cross-attention layer's keys and values, made again only for another context."""
+        if layer not in self._contexts or self._contexts[layer][0] is not context:
+            self._contexts[layer] = context, project(context)
+        return self._contexts[layer][1]
 
-    def remember(self, layer: Module, context: Tensor, projected: KeyValues) -> None:
-        self._contexts[layer] = context, projected
+    def _first(self, layer: Module, count: int) -> Pair:
+        keys, values = self._layers[layer]
+        return keys.narrow(2, 0, count), values.narrow(2, 0, count)
 
 
-def _grown(
-    stored: Float[Tensor, "batch heads room dim"], used: int, size: int
-) -> Float[Tensor, "batch heads {size} dim"]:
-    batch, heads, _, dim = stored.shape
-    grown = stored.new_empty(batch, heads, size, dim)
-    grown[:, :, :used] = stored[:, :, :used]
-    return grown
+def _written(
+    stored: Float[Tensor, "batch heads room dim"],
+    start: int,
+    new: Float[Tensor, "batch heads length dim"],
+) -> Float[Tensor, "batch heads _ dim"]:
+    """Spare room saves a copy at each step, but autograd needs the earlier tensors left alone."""
+    batch, heads, length, dim = new.shape
+    if torch.is_grad_enabled():
+        return torch.cat([stored.narrow(2, 0, start), new], dim=2)
+    if start + length > stored.shape[2]:
+        spare = new.new_empty(batch, heads, start // 2, dim)
+        return torch.cat([stored.narrow(2, 0, start), new, spare], dim=2)
+    stored.narrow(2, start, length).copy_(new)
+    return stored

@@ -5,8 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 import gradtyped as gt
-from gradtyped import Float, Shaped, nn
-from gradtyped.pretrained.cache import Cache, KeyValues
+from gradtyped import Bool, Float, Shaped, nn
+from gradtyped.pretrained.blocks.positions import Window
+from gradtyped.pretrained.cache import Cache
 
 
 class Attention(gt.Model):
@@ -45,7 +46,7 @@ class Attention(gt.Model):
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 
-class SelfAttention(Attention):
+class Projections(Attention):
     """Each of the `groups` of query heads shares one head of keys and values."""
 
     def __init__(
@@ -55,73 +56,88 @@ class SelfAttention(Attention):
         groups: int,
         dim: int,
         *,
-        causal: bool,
         dropout: float,
         bias: bool = True,
         scale: float | None = None,
     ) -> None:
         super().__init__(width, heads, dim, bias, dropout, scale)
         self.groups = groups
-        self.causal = causal
         self.query = nn.Linear(width, heads * dim, bias=bias)
         self.key = nn.Linear(width, groups * dim, bias=bias)
         self.value = nn.Linear(width, groups * dim, bias=bias)
 
+    def queries(
+        self, x: Float[Tensor, "batch length {self.width}"]
+    ) -> Float[Tensor, "batch {self.heads} length {self.dim}"]:
+        return split_heads(self.query(x), self.heads, self.dim)
+
+    def keys_and_values(
+        self, x: Float[Tensor, "batch length {self.width}"]
+    ) -> tuple[
+        Float[Tensor, "batch {self.groups} length {self.dim}"],
+        Float[Tensor, "batch {self.groups} length {self.dim}"],
+    ]:
+        key = split_heads(self.key(x), self.groups, self.dim)
+        return key, split_heads(self.value(x), self.groups, self.dim)
+
+
+class SelfAttention(Projections):
+    """Each position attends to all."""
+
     def forward(
         self,
         x: Float[Tensor, "batch length {self.width}"],
         *,
-        mask: Shaped[Tensor, "#batch #heads #length source"] | None = None,
-        rotation: Float[Tensor, "2 batch 1 length {self.dim}"] | None = None,
-        cache: Cache | None = None,
+        mask: Shaped[Tensor, "#batch #heads #length length"] | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        query = split_heads(self.query(x), self.heads, self.dim)
-        key = split_heads(self.key(x), self.groups, self.dim)
-        value = split_heads(self.value(x), self.groups, self.dim)
+        key, value = self.keys_and_values(x)
+        return self.attend(self.queries(x), key, value, mask, causal=False)
+
+
+class CausalAttention(Projections):
+    """Each position attends to itself and to earlier ones, those in the cache included."""
+
+    def forward(
+        self,
+        x: Float[Tensor, "batch length {self.width}"],
+        *,
+        window: Window,
+        mask: Shaped[Tensor, "batch #heads length {window.start}+length"] | None,
+        rotation: Float[Tensor, "2 batch 1 length {self.dim}"] | None = None,
+    ) -> Float[Tensor, "batch length {self.width}"]:
+        query = self.queries(x)
+        key, value = self.keys_and_values(x)
         if rotation is not None:
             cos, sin = rotation.unbind(0)
             query = query * cos + torch.roll(query, self.dim // 2, -1) * sin
             key = key * cos + torch.roll(key, self.dim // 2, -1) * sin
-        if cache is None:
-            return self.attend(query, key, value, mask, self.causal)
-        keys, values = cache.extend(self, key, value)
-        return self.attend(query, keys, values, mask, self.causal)
+        keys, values = window.with_past(self, key, value)
+        return self.attend(query, keys, values, mask, causal=True)
 
 
-class CrossAttention(Attention):
-    def __init__(
-        self,
-        width: int,
-        heads: int,
-        dim: int,
-        *,
-        dropout: float,
-        bias: bool = True,
-        scale: float | None = None,
-    ) -> None:
-        super().__init__(width, heads, dim, bias, dropout, scale)
-        self.query = nn.Linear(width, heads * dim, bias=bias)
-        self.key = nn.Linear(width, heads * dim, bias=bias)
-        self.value = nn.Linear(width, heads * dim, bias=bias)
+class CrossAttention(Projections):
+    """Each position attends to a context, whose keys and values a cache keeps."""
 
     def forward(
         self,
         x: Float[Tensor, "batch length {self.width}"],
         *,
+        window: Window,
         context: Float[Tensor, "batch source {self.width}"],
-        context_mask: Shaped[Tensor, "batch 1 1 source"] | None = None,
-        cache: Cache | None = None,
+        context_mask: Bool[Tensor, "batch 1 1 source"] | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        query = split_heads(self.query(x), self.heads, self.dim)
-        projected = None if cache is None else cache.recall(self, context)
-        if projected is None:
-            projected = KeyValues(
-                split_heads(self.key(context), self.heads, self.dim),
-                split_heads(self.value(context), self.heads, self.dim),
-            )
-            if cache is not None:
-                cache.remember(self, context, projected)
-        return self.attend(query, projected.keys, projected.values, context_mask, False)
+        key, value = self._once(context, window.cache)
+        return self.attend(self.queries(x), key, value, context_mask, causal=False)
+
+    def _once(
+        self, context: Float[Tensor, "batch source {self.width}"], cache: Cache | None
+    ) -> tuple[
+        Float[Tensor, "batch {self.groups} source {self.dim}"],
+        Float[Tensor, "batch {self.groups} source {self.dim}"],
+    ]:
+        if cache is None:
+            return self.keys_and_values(context)
+        return cache.once(self, context, self.keys_and_values)
 
 
 def split_heads(

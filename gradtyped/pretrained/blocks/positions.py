@@ -2,27 +2,30 @@
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 
-from gradtyped import Bool, Int
+from gradtyped import Bool, Float, Int
 from gradtyped.pretrained.cache import Cache
 
 
 class Window:
-    """The tokens of one call to a decoder, after those in its cache."""
+    """The `length` tokens of one call to a decoder, after the `start` tokens in its cache."""
 
     def __init__(
         self,
-        tokens: Int[Tensor, "batch length"],
-        padding_mask: Bool[Tensor, "batch length"] | None,
+        batch: int,
+        start: int,
+        length: int,
+        real: Bool[Tensor, "{batch} {start}+{length}"] | None,
+        device: torch.device,
         cache: Cache | None,
     ) -> None:
-        self.batch, self.length = tokens.shape
-        self.device = tokens.device
+        self.batch = batch
+        self.start = start
+        self.length = length
+        self.real = real
+        self.device = device
         self.cache = cache
-        self.start = 0 if cache is None else cache.length
-        self.real = padding_mask
-        if cache is not None:
-            self.real = cache.real_tokens(self.batch, self.length, padding_mask)
 
     def positions(self) -> Int[Tensor, "{self.batch} {self.length}"]:
         """Padding is not counted, so a row gives what it would give alone."""
@@ -40,15 +43,44 @@ class Window:
             return causal
         return causal & self.real.view(self.batch, 1, 1, source)
 
-    def mask(self) -> Bool[Tensor, "{self.batch} 1 {self.length} source"] | None:
+    def mask(
+        self,
+    ) -> Bool[Tensor, "{self.batch} 1 {self.length} {self.start}+{self.length}"] | None:
         """None where attention's own causal rule will do, which has the quickest kernels."""
         if self.real is None and (self.start == 0 or self.length == 1):
             return None
         return self.allowed()
 
+    def with_past(
+        self,
+        layer: Module,
+        keys: Float[Tensor, "batch heads length dim"],
+        values: Float[Tensor, "batch heads length dim"],
+    ) -> tuple[
+        Float[Tensor, "batch heads {self.start}+length dim"],
+        Float[Tensor, "batch heads {self.start}+length dim"],
+    ]:
+        if self.cache is not None:
+            return self.cache.extend(layer, self.start, keys, values)
+        assert self.start == 0
+        return keys, values
+
     def close(self) -> None:
         if self.cache is not None:
             self.cache.advance(self.batch, self.length, self.real)
+
+
+def open_window(
+    tokens: Int[Tensor, "batch length"],
+    padding_mask: Bool[Tensor, "batch length"] | None,
+    cache: Cache | None,
+    limit: int | None = None,
+) -> Window:
+    batch, length = tokens.shape
+    start = 0 if cache is None else cache.length
+    require_room(start + length, limit)
+    real = padding_mask if cache is None else cache.real_tokens(batch, length, padding_mask)
+    return Window(batch, start, length, real, tokens.device, cache)
 
 
 def key_mask(

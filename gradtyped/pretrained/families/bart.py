@@ -10,7 +10,7 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import CrossAttention, SelfAttention
+from gradtyped.pretrained.blocks.attention import CausalAttention, CrossAttention, SelfAttention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
@@ -18,7 +18,7 @@ from gradtyped.pretrained.blocks.layers import (
     logits_head,
     post_norm,
 )
-from gradtyped.pretrained.blocks.positions import Window, key_mask, require_room
+from gradtyped.pretrained.blocks.positions import key_mask, open_window, require_room
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import EncoderDecoder, Names, under
 from gradtyped.pretrained.options import Depth, Index, Options, Size, require_multiple
@@ -71,10 +71,11 @@ def half(config: BartConfig, depth: int, heads: int, inner: int, decodes: bool) 
     """The encoder or the decoder."""
     width, dropout, weight_dropout = config.d_model, config.dropout, config.attention_dropout
     dim = width // heads
-    attention = SelfAttention(width, heads, heads, dim, causal=decodes, dropout=weight_dropout)
+    kind = CausalAttention if decodes else SelfAttention
+    attention = kind(width, heads, heads, dim, dropout=weight_dropout)
     layers = [*post_norm("attention", nn.LayerNorm(width), attention, dropout)]
     if decodes:
-        cross = CrossAttention(width, heads, dim, dropout=weight_dropout)
+        cross = CrossAttention(width, heads, heads, dim, dropout=weight_dropout)
         layers += post_norm("cross", nn.LayerNorm(width), cross, dropout)
     mlp = FeedForward(width, inner, config.activation_function, dropout=config.activation_dropout)
     block = gt.Stack(*layers, *post_norm("mlp", nn.LayerNorm(width), mlp, dropout))
@@ -148,11 +149,14 @@ class Bart(EncoderDecoder):
         target_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = Window(target, target_mask, cache)
-        require_room(window.start + window.length, self.max_length)
+        window = open_window(target, target_mask, cache, self.max_length)
         x = self.embed(target) * self.scale + self.decoder_positions(window.positions() + OFFSET)
         x = self.decoder(
-            x, mask=window.mask(), context=context, context_mask=key_mask(source_mask), cache=cache
+            x,
+            mask=window.mask(),
+            context=context,
+            context_mask=key_mask(source_mask),
+            window=window,
         )
         window.close()
         return x

@@ -52,9 +52,7 @@ class BertConfig(Options):
 def block(config: BertConfig) -> gt.Stack[Tensor]:
     width, eps, dropout = config.hidden_size, config.layer_norm_eps, config.hidden_dropout_prob
     heads, weight_dropout = config.num_attention_heads, config.attention_probs_dropout_prob
-    attention = SelfAttention(
-        width, heads, heads, width // heads, causal=False, dropout=weight_dropout
-    )
+    attention = SelfAttention(width, heads, heads, width // heads, dropout=weight_dropout)
     mlp = FeedForward(width, config.intermediate_size, config.hidden_act)
     return gt.Stack(
         *post_norm("attention", nn.LayerNorm(width, eps), attention, dropout),

@@ -17,7 +17,7 @@ from gradtyped.pretrained.blocks.layers import (
     logits_head,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import Window, require_room
+from gradtyped.pretrained.blocks.positions import Window, open_window
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import Decoder, under
 from gradtyped.pretrained.options import Depth, Options, Size, require_multiple, size_in
@@ -69,16 +69,14 @@ class FusedAttention(Attention):
         self,
         x: Float[Tensor, "batch length {self.width}"],
         *,
-        mask: Bool[Tensor, "batch 1 length source"] | None = None,
-        cache: Cache | None = None,
+        window: Window,
+        mask: Bool[Tensor, "batch 1 length {window.start}+length"] | None,
     ) -> Float[Tensor, "batch length {self.width}"]:
         batch, length, _ = x.shape
         qkv = self.qkv(x).view(batch, length, 3, self.heads, self.dim)
         query, key, value = qkv.transpose(1, 3).unbind(2)
-        if cache is None:
-            return self.attend(query, key, value, mask, True)
-        keys, values = cache.extend(self, key, value)
-        return self.attend(query, keys, values, mask, True)
+        keys, values = window.with_past(self, key, value)
+        return self.attend(query, keys, values, mask, causal=True)
 
 
 def block(config: GPT2Config) -> gt.Stack[Tensor]:
@@ -135,10 +133,9 @@ class GPT2(Decoder):
         padding_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = Window(tokens, padding_mask, cache)
-        require_room(window.start + window.length, self.max_length)
+        window = open_window(tokens, padding_mask, cache, self.max_length)
         x = self.dropout(self.embed(tokens) + self.positions(window.positions()))
-        x = self.blocks(x, mask=window.mask(), cache=cache)
+        x = self.blocks(x, mask=window.mask(), window=window)
         window.close()
         return self.norm(x)
 

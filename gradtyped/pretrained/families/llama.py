@@ -10,7 +10,7 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import SelfAttention
+from gradtyped.pretrained.blocks.attention import CausalAttention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     GatedFeedForward,
@@ -18,7 +18,7 @@ from gradtyped.pretrained.blocks.layers import (
     logits_head,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import Window
+from gradtyped.pretrained.blocks.positions import open_window
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import Decoder, under
 from gradtyped.pretrained.options import (
@@ -113,12 +113,11 @@ class Rotary(gt.Model):
 
 def block(config: LlamaConfig) -> gt.Stack[Tensor]:
     width, eps = config.hidden_size, config.rms_norm_eps
-    attention = SelfAttention(
+    attention = CausalAttention(
         width,
         config.num_attention_heads,
         config.num_key_value_heads,
         config.head_dim,
-        causal=True,
         dropout=config.attention_dropout,
         bias=config.attention_bias,
     )
@@ -168,10 +167,10 @@ class Llama(Decoder):
         padding_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = Window(tokens, padding_mask, cache)
+        window = open_window(tokens, padding_mask, cache)
         x = self.embed(tokens)
         rotation = self.rotary(window.positions()).to(x.dtype)
-        x = self.blocks(x, mask=window.mask(), rotation=rotation, cache=cache)
+        x = self.blocks(x, mask=window.mask(), rotation=rotation, window=window)
         window.close()
         return self.norm(x)
 

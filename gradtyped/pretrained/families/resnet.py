@@ -46,50 +46,50 @@ def convolution(inputs: int, outputs: int, size: int, stride: int, act: Module) 
     return gt.Stack(gt.Named("convolution", layer), gt.Named("normalization", norm), act)
 
 
-class Block(gt.Model):
-    def __init__(self, config: ResNetConfig, inputs: int, outputs: int, stride: int) -> None:
-        super().__init__()
-        self.inputs = inputs
-        self.outputs = outputs
-        self.stride = stride
-        # As in transformers, `hidden_act` applies to a block's result and not inside it.
-        self.act = activation(config.hidden_act)
-        if config.layer_type == "basic":
-            self.layer = gt.Stack(
-                convolution(inputs, outputs, 3, stride, nn.ReLU()),
-                convolution(outputs, outputs, 3, 1, nn.Identity()),
-            )
-        else:
-            first, second = (stride, 1) if config.downsample_in_bottleneck else (1, stride)
-            self.layer = gt.Stack(
-                convolution(inputs, outputs // 4, 1, first, nn.ReLU()),
-                convolution(outputs // 4, outputs // 4, 3, second, nn.ReLU()),
-                convolution(outputs // 4, outputs, 1, 1, nn.Identity()),
-            )
-        self.shortcut: gt.Stack[Tensor] = gt.Stack()
-        if inputs != outputs or stride != 1:
-            self.shortcut = convolution(inputs, outputs, 1, stride, nn.Identity())
-
-    def forward(
-        self, x: Float[Tensor, "batch {self.inputs} height width"]
-    ) -> Float[
-        Tensor, "batch {self.outputs} (height-1)//{self.stride}+1 (width-1)//{self.stride}+1"
-    ]:
-        return self.act(self.layer(x) + self.shortcut(x))
+def block(config: ResNetConfig, inputs: int, outputs: int, stride: int) -> gt.Stack[Tensor]:
+    if config.layer_type == "basic":
+        layer = gt.Stack(
+            convolution(inputs, outputs, 3, stride, nn.ReLU()),
+            convolution(outputs, outputs, 3, 1, nn.Identity()),
+        )
+    else:
+        first, second = (stride, 1) if config.downsample_in_bottleneck else (1, stride)
+        layer = gt.Stack(
+            convolution(inputs, outputs // 4, 1, first, nn.ReLU()),
+            convolution(outputs // 4, outputs // 4, 3, second, nn.ReLU()),
+            convolution(outputs // 4, outputs, 1, 1, nn.Identity()),
+        )
+    fits = inputs == outputs and stride == 1
+    shortcut = nn.Identity() if fits else convolution(inputs, outputs, 1, stride, nn.Identity())
+    both = gt.Parallel(gt.Named("layer", layer), gt.Named("shortcut", shortcut), join="sum")
+    # As in transformers, `hidden_act` applies to a block's result and not inside it.
+    return gt.Stack(gt.Named("sum", both), activation(config.hidden_act))
 
 
-def stage(config: ResNetConfig, position: int) -> gt.Vector[Block]:
+def stage(config: ResNetConfig, position: int) -> gt.Vector[gt.Stack[Tensor]]:
     inputs = config.hidden_sizes[position - 1] if position else config.embedding_size
     outputs = config.hidden_sizes[position]
-    first = Block(config, inputs, outputs, 2 if position or config.downsample_in_first_stage else 1)
-    rest = gt.Vector(config.depths[position] - 1, Block(config, outputs, outputs, 1))
+    first = block(config, inputs, outputs, 2 if position or config.downsample_in_first_stage else 1)
+    rest = gt.Vector(config.depths[position] - 1, block(config, outputs, outputs, 1))
     return gt.Vector([first, *rest])
+
+
+class MeanPool(gt.Model):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+
+    def forward(
+        self, x: Float[Tensor, "batch {self.channels} height width"]
+    ) -> Float[Tensor, "batch {self.channels}"]:
+        return x.mean((2, 3))
 
 
 class ResNet(Family):
     config_class = ResNetConfig
     names: ClassVar[Names] = {
-        **under("resnet", {"embedder.embedder": "stem", "encoder.stages.*.layers": "stages.*"}),
+        **under("resnet", {"embedder.embedder": "body.stem"}),
+        **under("resnet", {"encoder.stages.*.layers.*": "body.stages.*.*.sum"}),
         "classifier.1": "head",
     }
 
@@ -98,16 +98,19 @@ class ResNet(Family):
         self.config = config
         self.width = config.hidden_sizes[-1]
         act = activation(config.hidden_act)
-        self.stem = convolution(config.num_channels, config.embedding_size, 7, 2, act)
-        self.pool = nn.MaxPool2d(3, stride=2, padding=1)
-        self.stages = gt.Vector(len(config.depths), lambda position: stage(config, position))
+        self.body = gt.Stack(
+            gt.Named("stem", convolution(config.num_channels, config.embedding_size, 7, 2, act)),
+            nn.MaxPool2d(3, stride=2, padding=1),
+            gt.Named("stages", gt.Vector(len(config.depths), lambda at: stage(config, at))),
+            MeanPool(self.width),
+        )
         self.head = nn.Linear(self.width, config.num_labels)
 
     @gt.checked
     def features(
         self, images: Float[Tensor, "batch {self.config.num_channels} height width"]
     ) -> Float[Tensor, "batch {self.width}"]:
-        return self.stages(self.pool(self.stem(images))).mean((2, 3))
+        return self.body(images)
 
     def forward(
         self, images: Float[Tensor, "batch {self.config.num_channels} height width"]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import CrossAttention, SelfAttention
+from gradtyped.pretrained.blocks.attention import CausalAttention, CrossAttention, SelfAttention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
@@ -19,7 +19,7 @@ from gradtyped.pretrained.blocks.layers import (
     logits_head,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import Window, key_mask
+from gradtyped.pretrained.blocks.positions import Window, key_mask, open_window
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import EncoderDecoder, Names
 from gradtyped.pretrained.options import Depth, Options, Size
@@ -87,15 +87,14 @@ def half(config: T5Config, depth: int, decodes: bool) -> gt.Stack[Tensor]:
     """The encoder or the decoder."""
     width, heads, dim, dropout = config.d_model, config.num_heads, config.d_kv, config.dropout_rate
     eps = config.layer_norm_epsilon
-    attention = SelfAttention(
-        width, heads, heads, dim, causal=decodes, dropout=dropout, bias=False, scale=1.0
-    )
+    kind = CausalAttention if decodes else SelfAttention
+    attention = kind(width, heads, heads, dim, dropout=dropout, bias=False, scale=1.0)
     layers = [pre_norm("attention", nn.RMSNorm(width, eps), attention, dropout)]
     if decodes:
-        cross = CrossAttention(width, heads, dim, dropout=dropout, bias=False, scale=1.0)
+        cross = CrossAttention(width, heads, heads, dim, dropout=dropout, bias=False, scale=1.0)
         layers.append(pre_norm("cross", nn.RMSNorm(width, eps), cross, dropout))
-    kind = GatedFeedForward if config.is_gated_act else FeedForward
-    mlp = kind(width, config.d_ff, config.dense_act_fn, bias=False, dropout=dropout)
+    feed_forward = GatedFeedForward if config.is_gated_act else FeedForward
+    mlp = feed_forward(width, config.d_ff, config.dense_act_fn, bias=False, dropout=dropout)
     block = gt.Stack(*layers, pre_norm("mlp", nn.RMSNorm(width, eps), mlp, dropout))
     return gt.Stack(
         nn.Dropout(dropout),
@@ -168,18 +167,23 @@ class T5(EncoderDecoder):
         target_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = Window(target, target_mask, cache)
-        keys = torch.arange(window.start + window.length, device=target.device)
-        bias = self.decoder_bias(keys.narrow(0, window.start, window.length), keys)
+        window = open_window(target, target_mask, cache)
         x = self.decoder(
             self.embed(target),
-            mask=torch.where(window.allowed(), bias, -torch.inf),
+            mask=self._decoder_mask(window),
             context=context,
             context_mask=key_mask(source_mask),
-            cache=cache,
+            window=window,
         )
         window.close()
         return x / math.sqrt(self.width) if self.config.scale_decoder_outputs else x
+
+    def _decoder_mask(
+        self, window: Window
+    ) -> Float[Tensor, "{window.batch} heads {window.length} {window.start}+{window.length}"]:
+        keys = torch.arange(window.start + window.length, device=window.device)
+        bias = self.decoder_bias(keys.narrow(0, window.start, window.length), keys)
+        return torch.where(window.allowed(), bias, -torch.inf)
 
     def forward(
         self,
