@@ -3,6 +3,7 @@
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op
 from gradtyped.checker.rules.registry import rule, to_size
+from gradtyped.checker.rules.sparse import require_strided
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Dims, Shape, plain, rank_of, unknown_dims
 from gradtyped.checker.tensors import Tensor
@@ -52,6 +53,7 @@ def rank_in(op: Op, tensor: Tensor, *allowed: int) -> None:
 
 def batched(op: Op, tensor: Tensor, rank: int) -> tuple[Shape, Dims]:
     """The batch axis, which may be missing, and the `rank` axes of one sample."""
+    require_strided(op, tensor)
     rank_in(op, tensor, rank, rank + 1)
     return op.trailing(tensor, rank)
 

@@ -1,5 +1,7 @@
 """Losses that compare a prediction with a target element by element."""
 
+import functools
+
 from gradtyped.checker.broadcasting import (
     broadcast,
     broadcast_shapes,
@@ -8,7 +10,7 @@ from gradtyped.checker.broadcasting import (
 )
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Failed, Op
-from gradtyped.checker.promotion import INEXACT, promote_types, to_float, to_real
+from gradtyped.checker.promotion import promote_types, to_float, to_real
 from gradtyped.checker.rules.nn.arguments import flag, floats, functional, shaped
 from gradtyped.checker.rules.registry import rule
 from gradtyped.checker.sizes.dims import Dim
@@ -42,22 +44,34 @@ def regression_loss(
 ) -> Tensor:
     shape = paired(op, input, target)
     shaped(op, weight, input.shape, "a weight")
-    return reduced(op, shape, to_real(op.promote(*op.inputs)), reduction)
+    # torch broadcasts first, so a scalar tensor has a full say in the dtype.
+    dtype = functools.reduce(promote_types, (tensor.dtype for tensor in op.inputs))
+    return reduced(op, shape, to_real(dtype), reduction)
 
 
-@rule("gradtyped_stubs.nn.loss_like_input")
-def loss_like_input(
-    op: Op, input: Tensor, target: Tensor, reduction: Value, weight: Tensor | None = None
+@rule(*functional("huber_loss"))
+def huber_loss(
+    op: Op,
+    input: Tensor,
+    target: Tensor,
+    reduction: Value = "mean",
+    delta: Value = 1.0,
+    weight: Tensor | None = None,
 ) -> Tensor:
-    """The same for a loss that keeps its input's dtype."""
-    shape = paired(op, input, target)
-    dtype = to_float(input.dtype, FLOAT)
-    return reduced(op, shape, dtype | op.promote(*op.inputs) if weight else dtype, reduction)
+    shape, dtype = paired(op, input, target), to_float(input.dtype, FLOAT)
+    shaped(op, weight, input.shape, "a weight")
+    return reduced(op, shape, promote_types(dtype, weight.dtype) if weight else dtype, reduction)
+
+
+@rule("gradtyped_stubs.nn.sign_loss")
+def sign_loss(op: Op, input: Tensor, target: Tensor, reduction: Value) -> Tensor:
+    """The target holds 1 or -1, and has no say in the dtype."""
+    return reduced(op, broadcast(op, input, target), to_float(input.dtype, FLOAT), reduction)
 
 
 @rule("gradtyped_stubs.nn.likelihood_loss")
 def likelihood_loss(op: Op, input: Tensor, target: Tensor, reduction: Value) -> Tensor:
-    """A loss for which torch documents that a target may broadcast."""
+    """A loss whose target may broadcast, of which torch gives no warning."""
     dtype = to_float(op.promote(input, target), op.default_float)
     return reduced(op, broadcast(op, input, target), dtype, reduction)
 
@@ -104,7 +118,7 @@ def gaussian_nll_loss(
                 op.with_rank(variance, input.rank, message, variance, input)
             spread = (*variance.shape, Dim.of(1)) if lacks_last else variance.shape
             broadcast_to(op, spread, input.shape, message, variance, input)
-    return reduced(op, shape, to_float(dtype, op.default_float) & INEXACT, reduction)
+    return reduced(op, shape, to_float(dtype, op.default_float), reduction)
 
 
 def paired(op: Op, input: Tensor, target: Tensor) -> Shape:

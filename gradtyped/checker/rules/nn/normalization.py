@@ -60,7 +60,8 @@ def batch_norm(
     *settings: Value,
     **named: Value,
 ) -> Tensor:
-    _channels(op, input, weight, bias, running_mean, running_var)
+    if input.shape != (Dim.of(0),):  # torch passes an empty vector through.
+        _channels(op, input, weight, bias, running_mean, running_var)
     return op.result(input.shape, floats(op, input))
 
 
@@ -89,7 +90,10 @@ def require_rank(op: Op, input: Tensor, *allowed: int) -> None:
 def local_response_norm(op: Op, input: Tensor, *settings: Value, **named: Value) -> Tensor:
     if input.rank is not None:
         op.leading(input, 3)
-    return op.result(input.shape, to_float(input.dtype, op.default_float))
+    is_empty = 0 in input.shape  # Then torch returns it as it is.
+    return op.result(
+        input.shape, input.dtype if is_empty else to_float(input.dtype, op.default_float)
+    )
 
 
 @rule(*functional("normalize"))
@@ -102,6 +106,8 @@ def normalize(op: Op, input: Tensor, p: Value = 2, dim: Value = 1, eps: Value = 
 def _check_last_dims(
     op: Op, input: Tensor, expected: Shape, weight: Tensor | None, bias: Tensor | None
 ) -> None:
+    if not expected:
+        op.fail(Code.SHAPE, "needs at least one dim to normalise")
     before, run, after = split(expected)
     sizes = before if run is None else after
     message = (

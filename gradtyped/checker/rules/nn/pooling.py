@@ -124,6 +124,7 @@ for _count in 2, 3:
 
 def _pooled(op: Op, input: Tensor, axes: list[Window], ceil_mode: Value) -> Shape:
     batch, dims = batched(op, input, len(axes) + 1)
+    op.at_least(dims[0], 1, "needs at least one channel, got {}", input)
     for window in axes:
         message = "can pad by at most half of its kernel size {}, got {}"
         op.at_least(window.span, 2 * window.padding, message, window.kernel, window.padding)

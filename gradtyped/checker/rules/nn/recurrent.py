@@ -2,7 +2,7 @@
 
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op, Undetermined
-from gradtyped.checker.rules.nn.arguments import batched, flag, rank_in, shaped, with_more_weights
+from gradtyped.checker.rules.nn.arguments import flag, rank_in, shaped, with_more_weights
 from gradtyped.checker.rules.registry import rule, to_tensor
 from gradtyped.checker.sizes.dims import Dim, extreme
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, unknown_dims
@@ -38,7 +38,8 @@ def recurrent(
 
 @rule("gradtyped_stubs.nn.recurrent_cell")
 def recurrent_cell(op: Op, input: Tensor, hx: Value, weight: Tensor, widths: Dims) -> Value:
-    batch, _ = batched(op, input, 1)
+    rank_in(op, input, 1, 2)
+    batch, _ = op.trailing(input, 1)
     _check_features(op, input, weight)
     return _next_state(op, input, hx, weight, [(*batch, width) for width in widths])
 
@@ -107,12 +108,14 @@ def _check_features(op: Op, input: Tensor, weight: Tensor) -> None:
 
 
 def _next_state(op: Op, input: Tensor, hx: Value, weight: Tensor, shapes: list[Shape]) -> Value:
-    if isinstance(hx, Choice):
+    if isinstance(hx, Choice):  # With None there is nothing to check.
         given = [option for option in hx.options if option is not None]
         hx = op.run.current(given[0]) if len(given) == 1 else Tensor() if len(shapes) == 1 else None
     parts = (hx,) if len(shapes) == 1 else as_items(hx)
     if len(shapes) == 2 and isinstance(hx, Tensor) and hx.rank == len(shapes[0]):
         op.fail(Code.SHAPE, "expects a pair of a hidden and a cell state, got {}", hx)
+    if len(shapes) == 1 and isinstance(hx, tuple):
+        op.fail(Code.SHAPE, "expects one hidden state, got {}", hx)
     if hx is not None and parts is not None and is_exact(parts):
         for part, shape, name in zip(parts, shapes, ("hidden", "cell"), strict=False):
             state = to_tensor(op, part)

@@ -33,6 +33,22 @@ log_softmax = softmin = softmax
 def gumbel_softmax(logits, tau=1, hard=False, eps=1e-10, dim=-1):
     return torch.softmax(logits, dim)
 
+def _with_indices(pool, position):
+    def with_indices(*args, **kwargs):
+        kwargs["return_indices"] = True
+        return pool(*args[:position], **kwargs)
+
+    return with_indices
+
+max_pool1d_with_indices = _with_indices(F.max_pool1d, 6)
+max_pool2d_with_indices = _with_indices(F.max_pool2d, 6)
+max_pool3d_with_indices = _with_indices(F.max_pool3d, 6)
+adaptive_max_pool1d_with_indices = _with_indices(F.adaptive_max_pool1d, 2)
+adaptive_max_pool2d_with_indices = _with_indices(F.adaptive_max_pool2d, 2)
+adaptive_max_pool3d_with_indices = _with_indices(F.adaptive_max_pool3d, 2)
+fractional_max_pool2d_with_indices = _with_indices(F.fractional_max_pool2d, 4)
+fractional_max_pool3d_with_indices = _with_indices(F.fractional_max_pool3d, 4)
+
 def upsample_nearest(input, size=None, scale_factor=None):
     return F.interpolate(input, size, scale_factor)
 
@@ -99,11 +115,8 @@ l1_loss = mse_loss
 def smooth_l1_loss(input, target, size_average=None, reduce=None, reduction="mean", beta=1.0):
     return mse_loss(input, target, size_average, reduce, reduction)
 
-def huber_loss(input, target, reduction="mean", delta=1.0, weight=None):
-    return nn.loss_like_input(input, target, reduction, weight)
-
 def soft_margin_loss(input, target, size_average=None, reduce=None, reduction="mean"):
-    return nn.loss_like_input(input, target, nn.reduction_of(size_average, reduce, reduction))
+    return nn.sign_loss(input, target, nn.reduction_of(size_average, reduce, reduction))
 
 def hinge_embedding_loss(
     input, target, margin=1.0, size_average=None, reduce=None, reduction="mean"
@@ -162,6 +175,8 @@ def linear_cross_entropy(
     options=None,
 ):
     nn.require_rank(input, 1, 2)
+    if linear_weight.ndim > 2:
+        nn.require_rank(input, 2)
     bias = None if linear_bias is None else linear_bias.flatten()
     scores = F.linear(input, linear_weight.flatten(0, -2), bias)
     return nn.cross_entropy(

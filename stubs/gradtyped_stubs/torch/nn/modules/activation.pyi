@@ -1,6 +1,6 @@
 import torch
 import torch.nn.functional as F
-from gradtyped_stubs.nn import multi_head_attention, require_rank, share
+from gradtyped_stubs.nn import as_sizes, multi_head_attention, require_rank, share
 from torch.nn import Module, Parameter
 
 from .linear import NonDynamicallyQuantizableLinear
@@ -92,6 +92,7 @@ class MultiheadAttention(Module):
         def weight(*shape):
             return Parameter(torch.empty(shape, device=device, dtype=dtype))
 
+        (embed_dim,) = as_sizes((embed_dim,))
         self.embed_dim, self.num_heads = embed_dim, num_heads
         self.head_dim = share(embed_dim, num_heads, "embed_dim", "num_heads")
         self.kdim = embed_dim if kdim is None else kdim

@@ -5,6 +5,13 @@ from torch.nn import Module, Parameter
 
 from .lazy import LazyModuleMixin
 
+def _weight_shape(conv):
+    inputs = share(conv.in_channels, conv.groups, "in_channels", "groups")
+    outputs = share(conv.out_channels, conv.groups, "out_channels", "groups")
+    if conv.transposed:
+        return conv.in_channels, outputs, *conv.kernel_size
+    return conv.out_channels, inputs, *conv.kernel_size
+
 class _ConvNd(Module):
     def __init__(
         self,
@@ -26,17 +33,10 @@ class _ConvNd(Module):
         self.kernel_size, self.stride, self.dilation = kernel_size, stride, dilation
         self.padding, self.padding_mode = padding, padding_mode
         self.transposed, self.output_padding = transposed, output_padding
-        self.weight = Parameter(torch.empty(self._weight_shape(), device=device, dtype=dtype))
+        self.weight = Parameter(torch.empty(_weight_shape(self), device=device, dtype=dtype))
         self.bias = (
             Parameter(torch.empty((out_channels,), device=device, dtype=dtype)) if bias else None
         )
-
-    def _weight_shape(self):
-        inputs = share(self.in_channels, self.groups, "in_channels", "groups")
-        outputs = share(self.out_channels, self.groups, "out_channels", "groups")
-        if self.transposed:
-            return self.in_channels, outputs, *self.kernel_size
-        return self.out_channels, inputs, *self.kernel_size
 
     def reset_parameters(self): ...
 
@@ -140,7 +140,7 @@ class _LazyConvXdMixin(LazyModuleMixin):
 
     def initialize_parameters(self, input, *args, **kwargs):
         self.in_channels = input.shape[-1 - self._spatial_dims]
-        self.weight.data = self.weight.new_empty(self._weight_shape())
+        self.weight.data = self.weight.new_empty(_weight_shape(self))
 
 class Conv1d(_Conv):
     _spatial_dims, _convolve = 1, staticmethod(F.conv1d)

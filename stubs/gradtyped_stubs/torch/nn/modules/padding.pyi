@@ -6,10 +6,10 @@ class _PadNd(Module):
     def __init__(self, padding):
         self.padding = spread_sizes(padding, 2 * self._spatial_dims)
     def forward(self, input):
-        return F.pad(input, self.padding, self._mode)
+        return F.pad(input, self.padding, self._pad_mode)
 
 class _ConstantPadNd(_PadNd):
-    _mode = "constant"
+    _pad_mode = "constant"
 
     def __init__(self, padding, value):
         super().__init__(padding)
@@ -20,13 +20,13 @@ class _ZeroPadNd:
         super().__init__(padding, 0.0)
 
 class _CircularPadNd(_PadNd):
-    _mode = "circular"
+    _pad_mode = "circular"
 
 class _ReflectionPadNd(_PadNd):
-    _mode = "reflect"
+    _pad_mode = "reflect"
 
 class _ReplicationPadNd(_PadNd):
-    _mode = "replicate"
+    _pad_mode = "replicate"
 
 class ConstantPad1d(_ConstantPadNd):
     _spatial_dims = 1

@@ -3,6 +3,12 @@ from gradtyped_stubs.nn import is_packed, recurrent, recurrent_cell
 from torch.nn import Module, Parameter
 from torch.nn.utils.rnn import _packed
 
+def _run(rnn, input, hx, batch_first):
+    width = rnn.weight_hh_l0.shape[1]
+    widths = (width, rnn.hidden_size) if rnn.mode == "LSTM" else (width,)
+    directions = 2 if rnn.bidirectional else 1
+    return recurrent(input, hx, rnn.weight_ih_l0, widths, rnn.num_layers, directions, batch_first)
+
 class RNNBase(Module):
     def __init__(
         self,
@@ -18,6 +24,7 @@ class RNNBase(Module):
         device=None,
         dtype=None,
     ):
+        assert input_size > 0 and hidden_size > 0, "needs an input_size and a hidden_size above 0"
         self.mode, self.input_size, self.hidden_size = mode, input_size, hidden_size
         self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
         self.dropout, self.bidirectional, self.proj_size = dropout, bidirectional, proj_size
@@ -28,17 +35,9 @@ class RNNBase(Module):
 
     def forward(self, input, hx=None):
         if not is_packed(input):
-            return self._run(input, hx, self.batch_first)
-        output, state = self._run(input._padded, hx, False)
+            return _run(self, input, hx, self.batch_first)
+        output, state = _run(self, input._padded, hx, False)
         return _packed(output), state
-
-    def _run(self, input, hx, batch_first):
-        width = self.weight_hh_l0.shape[1]
-        widths = (width, self.hidden_size) if self.mode == "LSTM" else (width,)
-        directions = 2 if self.bidirectional else 1
-        return recurrent(
-            input, hx, self.weight_ih_l0, widths, self.num_layers, directions, batch_first
-        )
 
     def flatten_parameters(self, *args): ...
     reset_parameters = check_input = check_hidden_size = check_forward_args = flatten_parameters
