@@ -71,7 +71,7 @@ def _listing(
     below: dict[int, list[Text]] = defaultdict(list)
     for label in found:
         if isinstance(label.node, Def):
-            below[label.line].append(Text(f"    # {label.text}", "magenta"))
+            below[label.line].append(Text(f"    # {label.text}", "bold cyan"))
         else:
             beside[label.line].append(label)
     for diagnostic in diagnostics:

@@ -2,7 +2,7 @@
 
 import argparse
 import gc
-import importlib
+import importlib.util
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ COULD_NOT_RUN = 2
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gradtyped", description="Check PyTorch code's tensors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for add_command in check.add_command, _add_explain, _add_coverage:
+    for add_command in check.add_command, _add_explain, _add_coverage, _add_lsp:
         add_command(commands)
     options = parser.parse_args(arguments)
     # Syntax trees stay alive to the end, and the default setting rescans them again and again.
@@ -60,6 +60,23 @@ def _add_coverage(commands: Any) -> None:
         "--losses", type=count, default=10, metavar="N", help="how many to list (default: 10)"
     )
     parser.set_defaults(run=_lazily("coverage"))
+
+
+def _add_lsp(commands: Any) -> None:
+    parser = commands.add_parser(
+        "lsp",
+        help="run the language server",
+        description="Serve diagnostics, hover and inlay hints on standard input and output.",
+    )
+    # Some clients add it unasked.
+    parser.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
+    parser.set_defaults(run=_serve)
+
+
+def _serve(options: argparse.Namespace) -> Any:
+    if importlib.util.find_spec("pygls") is None:
+        raise UsageError("the language server needs pygls: pip install 'gradtyped[lsp]'")
+    return _lazily("lsp.server")(options)
 
 
 def percentage(text: str) -> float:

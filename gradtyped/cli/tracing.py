@@ -156,8 +156,10 @@ class Trace:
         evident = gives_tensor(node, self.tensors, self._values) or self._is_tensor_argument(node)
         evident = variable.is_tensor if variable else evident
         if node not in self._values:
-            if variable and evident:
-                return Status(True, Level.NOTHING, Loss(UNREACHED, node.lineno))
+            if evident and _variable(node):
+                unreached = Loss(UNREACHED, node.lineno)
+                loss = variable.loss if variable else self._loss_at(node)
+                return Status(True, Level.NOTHING, loss or unreached)
             return _worst(inputs)._replace(is_tensor=evident)
         value = self._values[node]
         tensor, level = is_tensor(value) or (evident and is_open(value)), level_of(value)
@@ -180,12 +182,12 @@ class Trace:
         worst = _worst([self.statuses[operand] for operand in holders])
         if worst.level <= level:
             return worst.loss
-        if isinstance(node, ast.Call | ast.Attribute) and level is Level.NOTHING:
-            # Of a size or a tensor, nothing is left only if the callee is unknown, not a setting.
-            is_size = _holds(value, Dim | Variadic)
-            return _worst([self.statuses[n] for n in operands]).loss if is_size else None
-        sizes = [n for n in operands if level is Level.NOTHING or _is_size(self._values.get(n))]
-        return _worst([self.statuses[n] for n in sizes]).loss
+        if level is Level.PART:
+            operands = [n for n in operands if _is_size(self._values.get(n))]
+        elif isinstance(node, ast.Call | ast.Attribute) and not _holds(value, Dim | Variadic):
+            # An unknown setting does not explain why even the rank is gone. An unknown shape does.
+            operands = [n for n in operands if _holds(self._values.get(n), Variadic)]
+        return _worst([self.statuses[n] for n in operands]).loss
 
     def _loss_at(self, node: ast.expr) -> Loss:
         if isinstance(node, ast.Name):

@@ -88,6 +88,7 @@ def test_losses_are_ranked_by_what_they_cost(report):
     [
         "if other:\n    y = vendor.f(x)\nelse:\n    y = x\nreturn y",
         "for _ in other:\n    x = vendor.f(x)\nreturn x",
+        "return torch.zeros(vendor.f(x).shape)",
         "a, b = vendor.f(x)\nreturn a[0]",
         "size = vendor.f(n)\nreturn torch.zeros(size, 3)[:, 0]",
     ],

@@ -1,0 +1,1 @@
+"""`gradtyped lsp`: the language server."""
