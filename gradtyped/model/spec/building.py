@@ -111,6 +111,8 @@ def _dressed(value: Tensor, like: Tensor) -> Tensor:
     value = sharding.distribute_like(value, like)
     if isinstance(like, Parameter) and not isinstance(value, Parameter):
         value = Parameter(value, like.requires_grad)
+    elif like.requires_grad and like.is_leaf and not value.requires_grad:
+        value = value.detach().requires_grad_()  # A scripted module's weights are plain tensors.
     vars(value).update(
         {name: note for name, note in attributes(like).items() if name != "_is_param"}
     )

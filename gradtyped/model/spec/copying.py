@@ -3,6 +3,7 @@
 import copy
 import dis
 import gc
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -40,6 +41,9 @@ def copy_tree(root: M, memo: dict[Any, Any]) -> M:
             # torch refuses to copy a result that is kept as an attribute, as weight_norm's is.
             if type(value) is Tensor and not value.is_leaf:
                 memo[id(value)] = value.detach().clone()
+            elif type(value) in (OrderedDict, dict, set) and not value:
+                # A module has a dozen empty hook tables, which are slow to deep-copy.
+                memo.setdefault(id(value), type(value)())
         copy.deepcopy(module, memo)
     result = copy.deepcopy(root, memo)
     for module, twin in zip(modules, result.modules(), strict=True):
