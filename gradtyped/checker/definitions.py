@@ -51,6 +51,7 @@ class Function:
         self.hints: dict[str, Hint] | None = None
         # Set on a stub that is a torch operator: how its result's dtype follows from its inputs.
         self.dtype_rule: str | None = None
+        self.makes_tensors: bool | None = None
         for scope in home.chain():
             scope.captured = True
 
@@ -58,6 +59,17 @@ class Function:
     def name(self) -> str:
         name = getattr(self.node, "name", "lambda")
         return f"{self.owner.name}.{name}" if self.owner else name
+
+    @cached_property
+    def text(self) -> str:
+        """The lines of its body, less the docstring."""
+        body = [self.node.body] if isinstance(self.node, ast.Lambda) else self.node.body
+        first = body[
+            len(body) > 1
+            and isinstance(getattr(body[0], "value", None), ast.Constant)
+            and isinstance(body[0], ast.Expr)
+        ]
+        return "\n".join(self.module.lines[first.lineno - 1 : self.node.end_lineno])
 
     @cached_property
     def positional(self) -> list[str]:
@@ -97,8 +109,7 @@ class Function:
         """Whether a call returns before the body runs: a generator or a coroutine."""
         if isinstance(self.node, ast.AsyncFunctionDef):
             return True
-        lines = self.module.lines[self.node.lineno - 1 : self.node.end_lineno]
-        return any("yield" in line for line in lines) and any(
+        return "yield" in self.text and any(
             isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(self.node)
         )
 

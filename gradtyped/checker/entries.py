@@ -17,13 +17,14 @@ from gradtyped.checker.interpreter import (
     hint_reader,
     matching,
     names,
+    relevance,
     statements,
     symbolic,
 )
 from gradtyped.checker.modules.bindings import stored_names
 from gradtyped.checker.modules.loader import Loader
 from gradtyped.checker.modules.sources import Module
-from gradtyped.checker.run import Frame, PathEnded, Run
+from gradtyped.checker.run import FIRST_CREDIT, Frame, PathEnded, Run
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.values import Keywords, Unknown, Value
 
@@ -99,7 +100,7 @@ class Entries:
     def _top_level(self, run: Run) -> None:
         run.globals = run.frame.scope
         for statement in self.module.tree.body:
-            run.steps = 0
+            run.steps, run.credit = 0, FIRST_CREDIT
             statements.execute(run, statement)
 
     def _class_body(self, run: Run, node: ast.ClassDef) -> None:
@@ -137,7 +138,7 @@ class Entries:
         decorators = [expressions.evaluate(run, decorator) for decorator in node.decorator_list]
         for annotation in function.annotations.values():
             hint_reader.evaluate(run, annotation)
-        if not function.has_body:
+        if not (function.has_body and relevance.should_check(run, function)):
             return
         frame = Frame(Scope(self.module, function.closure), function, 0)
         run.start_over(frame)
@@ -148,7 +149,7 @@ class Entries:
         for decorator in decorators:
             if isinstance(decorator, ModeSwitch):
                 run.mode = decorator.applied_to(run.mode)
-        run.steps, frame.mark = 0, run.heap.mark()
+        run.steps, run.credit, frame.mark = 0, FIRST_CREDIT, run.heap.mark()
         functions.run_body(run, frame, values)
         if self.observe:
             self._outcomes[node].requirements = run.facts.equations(frame.mark)

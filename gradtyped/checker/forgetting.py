@@ -49,6 +49,13 @@ def forget_placement(run: Run, root: Value, *, movable: bool = False) -> None:
         run.replace(tensor, Tensor(tensor.shape, dtype, Traits(device, tensor.layout), True))
 
 
+def forget_tensors(run: Run, root: Value) -> None:
+    """They have been given as `out=`, which resizes them."""
+    for value in reachable(root):
+        if isinstance(value, Tensor):
+            run.replace(value, Tensor())
+
+
 def registered_tensors(run: Run, root: Value) -> list[Tensor]:
     """The parameters and buffers under a module, as they are now."""
     found = {run.current(value): None for value in reachable(root) if isinstance(value, Tensor)}

@@ -1,17 +1,17 @@
 """Where paths meet: one state that holds whichever path was taken."""
 
-from collections import ChainMap
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 from gradtyped.checker.heap import MISSING, Changes, Knowledge, Replacements, Store
 from gradtyped.checker.run import Doubt, Path, PathEnded, Run
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import UNNAMED_INT, Dim, next_serial
 from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.sizes.shapes import Shape, Variadic, split
 from gradtyped.checker.tensors import UNKNOWN_DEVICE, Device, DType, Tensor, Traits
 from gradtyped.checker.values import (
+    NARROWABLE,
     OTHER_KEYWORDS,
     Attributes,
     Choice,
@@ -76,16 +76,16 @@ class Side:
 
     def view(self, store: Store) -> Any:
         entry = self.changes.get(id(store))
-        return store if entry is None else ChainMap(entry[1], store)
+        return store if entry is None else store | entry[1]
 
     def get(self, store: Store, key: object) -> Any:
         entry = self.changes.get(id(store))
         return entry[1][key] if entry and key in entry[1] else store.get(key, MISSING)
 
     def current(self, value: Value) -> Value:
-        while isinstance(value, Tensor) and value in self.replaced:
+        while type(value) is Tensor and self.replaced.get(value, MISSING) is not MISSING:
             value = self.replaced[value]
-        if isinstance(value, Unknown | Choice) and value in self.facts.known:
+        if isinstance(value, NARROWABLE) and value in self.facts.known:
             return self.current(self.facts.known[value])
         return value
 
@@ -97,6 +97,7 @@ class Join:
         self.run = run
         self.left = Side(run, left)
         self.right = Side(run, right)
+        self.start = next_serial()
         self.result: Changes = {}
         self.sizes: dict[tuple[Dim, Dim], Dim] = {}
         self.objects: dict[tuple[int, int], Value] = {}
@@ -131,12 +132,17 @@ class Join:
             side = self.left if a is MISSING else self.right
             if not isinstance(store, Attributes) or side.get(store, None) is MISSING:
                 return b if a is MISSING else a
-        return self.contents(a, b) if isinstance(store, Contents) else self.values(a, b)
+        joined = self.contents(a, b) if isinstance(store, Contents) else self.values(a, b)
+        if isinstance(joined, Dim) and self.run.frame.module.is_project:
+            joined.christen(str(key))
+        return joined
 
     def values(self, a: Value, b: Value) -> Value:
         if a is b:
             return a
         now_a, now_b = self.left.current(a), self.right.current(b)
+        if type(now_a) is Unknown and now_a is not now_b and now_b is not MISSING:
+            return self.unknown(now_a, now_b)
         joined = now_a if now_a is now_b else self._alike(now_a, now_b)
         if joined is _UNLIKE:
             joined = self._choice(now_a, now_b)
@@ -215,7 +221,7 @@ class Join:
         rests = [rest for rest in (a[shared:], b[shared:]) if rest]
         if sum(map(len, rests)) > 4 * MAX_OPTIONS:
             return (*a[:shared], *unknown_items())
-        return (*a[:shared], *(Repeat(rest, optional=True) for rest in rests))
+        return (*a[:shared], *(Repeat(rest, once=True) for rest in rests))
 
     def _alike(self, a: Value, b: Value) -> Value:
         """The join of two values of one kind, as a value of that kind."""
@@ -225,6 +231,8 @@ class Join:
             return self._tensor(a, b)
         if isinstance(a, int | Dim) and isinstance(b, int | Dim) and bool not in (type(a), type(b)):
             size = self.size(Dim.of(a), Dim.of(b))
+            if size.symbol is not None and size.symbol.serial > self.start:
+                size.symbol.owner = UNNAMED_INT
             return a if size == a else size
         if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
             items = self.items(a, b)

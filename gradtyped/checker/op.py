@@ -261,8 +261,10 @@ class Op:
 
     def stamped(self, shape: Shape) -> Shape:
         """Record this operation as the origin of the axes that are new."""
-        self.run.deadline = None  # The calls under way are about tensors after all.
-        if all(dim.origin for dim in plain(shape)):
+        dims = plain(shape)
+        if any(dim.constant != 1 and dim.is_named for dim in dims):
+            self.run.earn()
+        if all(dim.origin for dim in dims):
             return shape
         site = self.run.site
         return tuple(d.made_at(site) if isinstance(d, Dim) and not d.origin else d for d in shape)

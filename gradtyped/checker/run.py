@@ -16,13 +16,17 @@ from gradtyped.checker.modules.loader import Loader
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import Facts
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Choice, Instance, Unknown, Value
+from gradtyped.checker.values import NARROWABLE, Instance, Value
 
 if TYPE_CHECKING:
     from gradtyped.checker.interpreter.matching import Matcher
 
 # Past this many statements and calls, a check uses signatures instead of following calls.
 STEP_BUDGET = 20_000
+# Statements in callees that hold no known size are paid for with credit, which each tensor of
+# known size earns.
+FIRST_CREDIT = 100
+CREDIT_PER_TENSOR = 20
 
 
 class Doubt(enum.IntEnum):
@@ -43,18 +47,6 @@ class PathEnded(Exception):
 
     def __init__(self, raised: bool) -> None:
         self.raised = raised
-
-
-class Deadline(NamedTuple):
-    """The call in `frame` is given up if it reaches this step before any tensor operation."""
-
-    step: int
-    frame: Frame
-
-
-class OutOfPatience(Exception):
-    def __init__(self, frame: Frame) -> None:
-        self.frame = frame
 
 
 class Loop:
@@ -99,7 +91,8 @@ class Run:
         self.mode = Mode(unknown_defaults=scope.module.changes_torch_defaults)
         self.findings: list[Finding] = []
         self.steps = 0
-        self.deadline: Deadline | None = None
+        self.credit = FIRST_CREDIT
+        self.earned = 0
         self.nesting = 0
         # The variables of the module whose top level is running.
         self.globals: Scope | None = None
@@ -114,17 +107,32 @@ class Run:
         return self.steps > STEP_BUDGET
 
     @property
+    def can_report(self) -> bool:
+        """False in a callee's undecided branch, which may be one that this call never takes."""
+        return all(frame.doubt < Doubt.UNKNOWN for frame in self.frames[1:])
+
+    @property
+    def has_credit(self) -> bool:
+        return self.credit > 0
+
+    @property
     def site(self) -> Site:
         """The innermost place in the user's own code."""
         own = (frame for frame in reversed(self.frames) if frame.module.is_project)
         return next(own, self.frames[0]).site
+
+    def earn(self) -> None:
+        """A tensor of known size has been made."""
+        self.earned += 1
+        if self.can_report:
+            self.credit = max(self.credit, 0) + CREDIT_PER_TENSOR
 
     def current(self, value: Value) -> Value:
         """The value after in-place changes, and narrowed by the conditions on this path."""
         if type(value) is Tensor:
             while value in self.replaced:
                 value = self.replaced[value]
-        elif isinstance(value, Unknown | Choice) and value in self.facts.store:
+        elif isinstance(value, NARROWABLE) and value in self.facts.store:
             return self.current(self.facts.store[value])
         return value
 
@@ -162,12 +170,8 @@ class Run:
         *,
         tolerates: Doubt = Doubt.UNKNOWN,
     ) -> Finding | None:
-        """Record a mistake, unless the path is in more doubt than it `tolerates`.
-
-        A callee's branch that could not be decided may be one that this call never takes.
-        """
-        limit = min(tolerates, Doubt.SOME_CALLS)
-        if self.frames[0].doubt > tolerates or any(f.doubt > limit for f in self.frames[1:]):
+        """Record a mistake, unless the path is in more doubt than it `tolerates`."""
+        if not self.can_report or any(frame.doubt > tolerates for frame in self.frames):
             return None
         chain = tuple(frame.site for frame in self.frames if not frame.module.is_stub)
         finding = Finding(code, message, chain, tuple((d, self.facts.size(d)) for d in sizes))
@@ -198,6 +202,7 @@ class Run:
         self.frame, self.frames = frame, [frame]
         self.mode = Mode(unknown_defaults=frame.module.changes_torch_defaults)
         self.steps, self.nesting, self.gradients_may_leak = 0, 0, False
+        self.credit = FIRST_CREDIT
 
     def push(self, frame: Frame) -> None:
         self.frames.append(frame)

@@ -116,15 +116,28 @@ class Choice:
         self.free = free
 
 
+# What a condition can narrow.
+NARROWABLE = (Unknown, Choice)
+
+
 class Repeat:
-    """In a sequence, `items` repeated `count` times. If `optional`, a branch put them there."""
+    """In a sequence, `items` repeated `count` times.
 
-    __slots__ = ("count", "items", "optional")
+    If `optional`, it is in doubt whether they are there at all. If `once`, a branch put them there.
+    """
 
-    def __init__(self, items: Items, count: Dim | None = None, optional: bool = False) -> None:
+    __slots__ = ("count", "items", "once", "optional")
+
+    def __init__(
+        self, items: Items, count: Dim | None = None, optional: bool = False, once: bool = False
+    ) -> None:
         self.items = items
         self.count = Dim.unknown() if count is None else count
-        self.optional = optional
+        self.optional = optional or once
+        self.once = once
+
+    def of(self, items: Items, count: Dim) -> Repeat:
+        return Repeat(items, count, self.optional, self.once)
 
 
 class Record(tuple[Value, ...]):
@@ -152,6 +165,8 @@ class Range:
 class Contents(dict[Any, Any]):
     """The store of a list or a dict. Its one key, None, holds the contents."""
 
+    last_read = 0
+
 
 class Container:
     __slots__ = ("store",)
@@ -172,6 +187,12 @@ class List(Container):
 
     @property
     def items(self) -> Items:
+        self.store.last_read = next_serial()
+        return self.unread_items
+
+    @property
+    def unread_items(self) -> Items:
+        """The items, for appending to them, which does not depend on what they are."""
         found = self.store.get(None)
         return found if isinstance(found, tuple) else unknown_items()
 
@@ -190,6 +211,7 @@ class Dict(Container):
 
     @property
     def entries(self) -> Mapping[Any, Value]:
+        self.store.last_read = next_serial()
         found = self.store.get(None)
         return found if isinstance(found, dict) else {OTHER_KEYWORDS: Unknown()}
 
@@ -230,17 +252,21 @@ class Instance:
         return [(name, value) for name, value in self.attributes.items() if name is not None]
 
 
+_LOOSE = frozenset({Repeat, Variadic})
+_CONSTANT_TYPES = frozenset({type(None), type(...), bool, int, float, complex, str, bytes})
+
+
 def unknown_items(source: Value = None) -> Items:
     return (Repeat((Unknown(source=source),), optional=True),)
 
 
 def is_exact(items: Items | list[Value]) -> bool:
     """Whether each item is one element, so that the length and the positions are known."""
-    return not any(isinstance(item, Repeat | Variadic) for item in items)
+    return _LOOSE.isdisjoint(map(type, items))
 
 
 def is_constant(value: Value) -> bool:
-    return value is None or value is ... or isinstance(value, int | float | complex | str | bytes)
+    return type(value) in _CONSTANT_TYPES
 
 
 def as_size(value: Value) -> Dim | None:

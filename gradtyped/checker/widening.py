@@ -79,8 +79,10 @@ class Widening(Join):
         if not (isinstance(a, Repeat) and isinstance(b, Repeat)):
             return a if _is_unknown((a,)) else unknown_items()[0]
         items, count = self._one_pass(a.items, b.items), self.size(a.count, b.count)
-        same = items is a.items and count is a.count and a.optional >= b.optional
-        return a if same else Repeat(items, count, a.optional or b.optional)
+        same = (
+            items is a.items and count is a.count and a.optional >= b.optional and a.once <= b.once
+        )
+        return a if same else Repeat(items, count, a.optional or b.optional, a.once and b.once)
 
     def _is_widened(self, size: Dim) -> bool:
         symbol = size.symbol

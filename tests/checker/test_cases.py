@@ -32,7 +32,7 @@ def programs():
             yield pytest.param(PRELUDE + body, id=f"{path.stem}: {name}")
 
 
-@pytest.mark.parametrize("source", programs())
+@pytest.mark.parametrize("source", list(programs()))
 def test_case(source):
     lines = source.splitlines()
     expected = {n: found for n, line in enumerate(lines, 1) if (found := EXPECTATION.search(line))}

@@ -21,6 +21,9 @@ from gradtyped.checker.values import Items, List, Repeat, Unknown, Value, is_exa
 
 
 def assign(run: Run, target: ast.expr, value: Value) -> None:
+    is_own = run.frame.module.is_project
+    if is_own and isinstance(value, Dim) and isinstance(target, ast.Name | ast.Attribute):
+        value.christen(target.id if isinstance(target, ast.Name) else target.attr)
     if isinstance(target, ast.Name):
         names.assign(run, target.id, value)
     elif isinstance(target, ast.Attribute):
@@ -91,7 +94,7 @@ def _unpacked(run: Run, targets: list[ast.expr], value: Value) -> Items:
             return (*items[:position], *_spread(run, loose[0], missing), *items[position + 1 :])
         if not loose and not missing:
             return items
-    if is_exact(items) and isinstance(value, tuple) and _came_from_a_tensor(items):
+    if is_exact(items) and isinstance(value, tuple) and iteration.is_shape(items):
         run.report(Code.SHAPE, fill("cannot unpack {}", [items], run.facts, in_full=False))
     return tuple(Unknown() for _ in targets)
 
@@ -105,8 +108,3 @@ def _spread(run: Run, item: Value, count: int) -> Items:
     if len(item.items) == 1 and is_exact(item.items):
         run.facts.assume_equal(item.count, Dim.of(count))
     return tuple(iteration.any_element(run, (item,)) for _ in range(count))
-
-
-def _came_from_a_tensor(items: Items) -> bool:
-    """Whether these are a tensor's dims: any other bad unpacking is mypy's to report."""
-    return bool(items) and all(isinstance(item, Dim) and item.origin for item in items)

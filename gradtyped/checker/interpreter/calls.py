@@ -1,7 +1,7 @@
 """Calling a value."""
 
 from gradtyped.checker.definitions import Class, Function, ModeSwitch, Partial, Super
-from gradtyped.checker.forgetting import forget, forget_placement
+from gradtyped.checker.forgetting import forget, forget_placement, forget_tensors
 from gradtyped.checker.interpreter import (
     attributes,
     branches,
@@ -120,8 +120,7 @@ def _call_external(run: Run, path: str, arguments: Items, keywords: Keywords) ->
             return operations.call_tensor_method(run, path[6:], arguments, keywords)
         given = (*arguments, *keywords.values())
         forget(run, tuple(value for value in given if isinstance(value, Instance | Function)))
-        if isinstance(out := keywords.get("out"), Tensor):
-            run.replace(out, Tensor())
+        forget_tensors(run, keywords.get("out"))
     return Unknown()
 
 

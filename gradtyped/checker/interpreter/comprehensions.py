@@ -68,7 +68,7 @@ def _repeated(run: Run, repeat: Repeat, produce: Callable[[Value], Items]) -> It
 
     fork(run, one_pass, lambda: None)
     summary.mark_varying(tuple(results))
-    return (Repeat(tuple(results), repeat.count, repeat.optional),) if results else ()
+    return (repeat.of(tuple(results), repeat.count),) if results else ()
 
 
 def _collect(run: Run, clauses: list[ast.comprehension], element: Callable[[], Value]) -> Items:
@@ -83,7 +83,7 @@ def _collect(run: Run, clauses: list[ast.comprehension], element: Callable[[], V
         branches.choose(
             run, condition, lambda: kept.extend(passing(tests[1:], rest)), lambda: dropped.append(0)
         )
-        return (Repeat(tuple(kept), optional=True),) if kept and dropped else tuple(kept)
+        return (Repeat(tuple(kept), once=True),) if kept and dropped else tuple(kept)
 
     def nested(clauses: list[ast.comprehension]) -> Items:
         clause, *rest = clauses

@@ -3,29 +3,27 @@
 import ast
 
 from gradtyped.checker.definitions import Function, Scope
-from gradtyped.checker.forgetting import forget
+from gradtyped.checker.forgetting import forget, forget_tensors
 from gradtyped.checker.hints import ANY_HINT
 from gradtyped.checker.interpreter import (
     calls,
     expressions,
     hint_reader,
     matching,
+    relevance,
     signatures,
     statements,
 )
 from gradtyped.checker.joins import merge
+from gradtyped.checker.rules.registry import present
 from gradtyped.checker.run import (
     STEP_BUDGET,
-    Deadline,
     Doubt,
     Frame,
-    OutOfPatience,
     Path,
     PathEnded,
     Run,
 )
-from gradtyped.checker.sizes.shapes import plain
-from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import (
     OTHER_KEYWORDS,
     Dict,
@@ -41,14 +39,15 @@ from gradtyped.checker.values import (
 MAX_DEPTH = 48
 # How often one function may be on the stack for the same object, which bounds recursion.
 MAX_REENTRY = 3
-# The steps that a call may take before its first tensor operation: any call, and a constructor or
-# a call that is given a shape. Most code in a project has nothing to do with tensors.
-PATIENCE = 60
-LONG_PATIENCE = 400
 
 
 def call(run: Run, function: Function, arguments: Items, keywords: Keywords) -> Value:
     run.frame.module.uses.add(function.module)
+    if function.dtype_rule is not None:
+        if keywords.get("out") is not None:
+            forget_tensors(run, keywords["out"])
+            return Unknown()
+        arguments = tuple(present(run, argument) for argument in arguments)
     values = bind(run, function, arguments, keywords)
     if values is None:
         return calls.call_unknown(run, arguments, keywords)
@@ -63,49 +62,28 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
     if isinstance(receiver, Instance) and receiver.site is not None:
         for finding in run.findings[found:]:
             finding.layers.append(receiver.site)
-    if fits and _should_follow(run, function, receiver):
+    if fits and _should_follow(run, function, values, receiver):
         frame = Frame(Scope(function.module, function.closure), function, run.heap.mark())
         frame.receiver, frame.matcher = receiver, matcher
+        run.push(frame)
         try:
-            return _follow(run, frame, values)
-        except OutOfPatience as reason:
-            if reason.frame is not frame:
-                raise
-            run.heap.undo(frame.mark)
+            return run_body(run, frame, values)
         except PathEnded:
             # A stub ends only by failing. Other code may be a helper whose job is to raise, but
             # an unconditional call of one must not leave the rest of the caller unchecked.
-            goes_on = len(run.frames) == 1 and run.frame.doubt is Doubt.NONE
+            goes_on = len(run.frames) == 2 and run.frames[0].doubt is Doubt.NONE
             if not (function.module.is_stub or goes_on):
                 raise PathEnded(raised=True) from None
             fits = False
+        finally:
+            run.pop()
+            frame.scope.variables.is_dead = not frame.scope.captured
     if function.has_body and fits and not function.module.is_stub:
         changes_receiver = function.name.endswith("__init__")
         forget(run, tuple(v for v in values.values() if changes_receiver or v is not receiver))
     if function.is_deferred:
         return Unknown()
     return signatures.declared_result(run, function, matcher if fits else None)
-
-
-def _follow(run: Run, frame: Frame, values: Keywords) -> Value:
-    """Run a callee, but give up on one that takes many steps without touching a tensor."""
-    assert frame.function is not None
-    outer, start = run.deadline, run.steps
-    is_promising = frame.function.name.endswith("init__") or any(
-        isinstance(value, Tensor) and plain(value.shape) for value in values.values()
-    )
-    own = Deadline(start + (LONG_PATIENCE if is_promising else PATIENCE), frame)
-    if not frame.module.is_stub and (is_promising or outer is None or own.step < outer.step):
-        run.deadline = own
-    run.push(frame)
-    try:
-        return run_body(run, frame, values)
-    finally:
-        run.pop()
-        frame.scope.variables.is_dead = not frame.scope.captured
-        if run.deadline is not None:
-            excused = run.steps - start if is_promising else 0
-            run.deadline = outer and Deadline(outer.step + excused, outer.frame)
 
 
 def run_body(run: Run, frame: Frame, values: Keywords) -> Value:
@@ -193,7 +171,7 @@ def _to_the_end(run: Run, body: list[ast.stmt]) -> Value:
     return None
 
 
-def _should_follow(run: Run, function: Function, receiver: Value) -> bool:
+def _should_follow(run: Run, function: Function, values: Keywords, receiver: Value) -> bool:
     if not function.has_body or function.is_deferred or len(run.frames) > MAX_DEPTH:
         return False
     if function.module.is_stub:
@@ -201,4 +179,5 @@ def _should_follow(run: Run, function: Function, receiver: Value) -> bool:
     if run.over_budget or (isinstance(receiver, Instance) and not receiver.exact):
         return False
     active = [f for f in run.frames if f.function and f.function.node is function.node]
-    return sum(frame.receiver is receiver for frame in active) < MAX_REENTRY
+    reentries = sum(frame.receiver is receiver for frame in active)
+    return reentries < MAX_REENTRY and relevance.should_follow(run, function, values)

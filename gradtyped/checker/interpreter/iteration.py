@@ -142,6 +142,11 @@ def updated(old: Mapping[Any, Value], new: Mapping[Any, Value]) -> dict[Any, Val
     return dict(new) if OTHER_KEYWORDS in new else {**old, **new}
 
 
+def is_shape(items: Items) -> bool:
+    """Whether these are a tensor's dims. Any other misuse of a tuple is mypy's to report."""
+    return bool(items) and all(isinstance(item, Dim) and item.origin for item in items)
+
+
 def plain_int(size: Dim) -> int | Dim:
     return size if size.constant is None else size.constant
 

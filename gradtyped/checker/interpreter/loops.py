@@ -2,14 +2,13 @@
 
 import ast
 from collections.abc import Callable
-from contextlib import nullcontext
 
-from gradtyped.checker.heap import Changes, Replacements, Store
 from gradtyped.checker.interpreter import (
     assignment,
     branches,
     conditions,
     expressions,
+    fixed_points,
     iteration,
     statements,
 )
@@ -17,11 +16,8 @@ from gradtyped.checker.joins import merge
 from gradtyped.checker.run import Doubt, Loop, Path, PathEnded, Run
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
-from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Contents, Items, Range, Repeat, Unknown, Value
-from gradtyped.checker.widening import Summary, Widening
+from gradtyped.checker.values import Items, Range, Repeat, Unknown, Value
 
-MAX_PASSES = 5
 # A counted loop is unrolled until it has taken this many steps. Two passes always are, since
 # the second shows whether the body accepts its own output.
 UNROLL_STEPS = 1500
@@ -69,7 +65,7 @@ def while_loop(run: Run, node: ast.While) -> None:
             if goes_on is None or run.steps > start + UNROLL_STEPS:
                 break
             _one_pass(run, body, None)
-        _to_fixed_point(run, guarded, Dim.unknown())
+        fixed_points.settle(run, guarded, Repeat((), optional=True))
         if _is_endless(node):
             raise PathEnded(raised=True)
 
@@ -116,7 +112,7 @@ def _over_range(run: Run, numbers: Range, body: Body) -> None:
         def counted() -> None:
             _one_pass(run, body, numbers.start + numbers.step * (Dim.unknown() + done))
 
-        _to_fixed_point(run, counted, numbers.length - done)
+        fixed_points.settle(run, counted, Repeat((), numbers.length - done))
 
 
 def _over_items(run: Run, items: Items, body: Body) -> None:
@@ -143,7 +139,7 @@ def _over_repeat(run: Run, repeat: Repeat, body: Body) -> None:
     for _ in range(unrolled):
         once()
     if count != unrolled:
-        _to_fixed_point(run, once, repeat.count - unrolled)
+        fixed_points.settle(run, once, repeat.of((), repeat.count - unrolled))
 
 
 def _one_pass(run: Run, body: Body, element: Value) -> None:
@@ -164,50 +160,3 @@ def _one_pass(run: Run, body: Body, element: Value) -> None:
         merge(run, paths)
     if jumps == (len(loop.breaks), len(run.frame.exits)):
         run.frame.doubt = doubt
-
-
-def _to_fixed_point(run: Run, one_pass: Callable[[], None], count: Dim) -> None:
-    """Reach a state that holds after any number of passes."""
-    summary, start = Summary(), run.heap.mark()
-    doubt, breaks = run.frame.doubt, len(run.frame.loops[-1].breaks)
-    for number in range(MAX_PASSES):
-        mark = run.heap.mark()
-        # A later pass may never happen, so what it needs is a requirement and not an error.
-        with run.capturing() if number else nullcontext():
-            try:
-                one_pass()
-                changes = run.heap.changes(mark)
-            except PathEnded:
-                changes = {}
-        run.heap.undo(mark)
-        run.frame.doubt = doubt
-        widened = Widening(run, summary, changes).paths(None, None).changes
-        unsettled = _unsettled(widened, summary)
-        run.heap.apply(widened)
-        if not unsettled:
-            break
-        if number + 1 == MAX_PASSES or run.over_budget:
-            for store, key in unsettled:
-                run.heap.write(store, key, Tensor() if isinstance(key, Tensor) else Unknown())
-            break
-    ran_to_the_end = len(run.frame.loops[-1].breaks) == breaks
-    _count_appended(run, run.heap.changes(start), summary, count if ran_to_the_end else None)
-
-
-def _unsettled(widened: Changes, summary: Summary) -> list[tuple[Store, object]]:
-    """What the next pass would find different. New variables were unknown to this one."""
-    return [
-        (store, key)
-        for store, entries in widened.values()
-        for key in entries
-        if (key.serial < summary.start if isinstance(store, Replacements) else key in store)
-    ]
-
-
-def _count_appended(run: Run, changes: Changes, summary: Summary, count: Dim | None) -> None:
-    for store, entries in changes.values():
-        items = entries.get(None) if isinstance(store, Contents) else None
-        if isinstance(items, tuple) and items and summary.owns(items[-1]):
-            summary.mark_varying(items[-1].items)
-            optional = count is None or not count.is_known
-            run.heap.write(store, None, (*items[:-1], Repeat(items[-1].items, count, optional)))

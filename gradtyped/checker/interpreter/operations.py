@@ -3,14 +3,13 @@
 from gradtyped.checker.broadcasting import broadcast_to
 from gradtyped.checker.definitions import Function, Partial
 from gradtyped.checker.diagnostics import Code
-from gradtyped.checker.forgetting import forget
+from gradtyped.checker.forgetting import forget, forget_tensors
 from gradtyped.checker.interpreter import calls, names
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import can_cast
 from gradtyped.checker.rules.registry import RULES
 from gradtyped.checker.run import Run
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.traversal import reachable
 from gradtyped.checker.values import Choice, External, Items, Keywords, Unknown, Value
 
 # In-place methods that change the shape, rather than having to keep it.
@@ -56,9 +55,7 @@ def attribute(run: Run, prefix: str, owner: Value, name: str) -> Value:
 def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Value:
     rule = RULES[path]
     if keywords.get("out") is not None:
-        for out in reachable(keywords["out"]):
-            if isinstance(out, Tensor):
-                run.replace(out, Tensor())
+        forget_tensors(run, keywords["out"])
         return rule.unknown_result()
     try:
         return rule.apply(run, arguments, keywords)

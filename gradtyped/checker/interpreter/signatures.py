@@ -10,7 +10,7 @@ from gradtyped.checker.op import Failed, Op
 from gradtyped.checker.run import Run
 from gradtyped.checker.sizes.shapes import unknown_shape
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Unknown, Value
+from gradtyped.checker.values import Choice, Unknown, Value
 from gradtyped.types.dtypes import ANY, DTypes
 
 # By the name of the decorator that selects each: the result's dtype, given the inputs.
@@ -35,6 +35,8 @@ def declared_result(run: Run, function: Function, matcher: "matching.Matcher | N
     if function.dtype_rule is None:
         return result
     op = Op(run, [tensor for _, tensor in matcher.tensors])
+    if any(isinstance(value, Choice) for value in matcher.values.values()):
+        op.inputs = [*op.inputs, Tensor()]
     # Masks and indices have no say in the dtype.
     data = [t for stated, t in matcher.tensors if stated.dtypes & promotion.INEXACT] or list(
         op.inputs

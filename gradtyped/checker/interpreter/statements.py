@@ -21,7 +21,7 @@ from gradtyped.checker.interpreter import (
 )
 from gradtyped.checker.joins import fork
 from gradtyped.checker.modules.bindings import imported_name, stored_names
-from gradtyped.checker.run import OutOfPatience, Path, PathEnded, Run
+from gradtyped.checker.run import Path, PathEnded, Run
 from gradtyped.checker.tensors import Device, Tensor
 from gradtyped.checker.values import Unknown, Value
 
@@ -39,8 +39,8 @@ _EXPECTING_ERRORS = ("raises", "assertRaises", "assertRaisesRegex", "suppress")
 
 def execute(run: Run, node: ast.stmt) -> None:
     run.steps += 1
-    if run.deadline is not None and run.steps > run.deadline.step:
-        raise OutOfPatience(run.deadline.frame)
+    if len(run.frames) > 1 and not run.frame.module.is_stub:
+        run.credit -= 1
     run.frame.node = run.frame.statement = node
     executor = _EXECUTORS.get(type(node).__name__)
     if executor is not None:

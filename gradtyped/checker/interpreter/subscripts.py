@@ -1,10 +1,12 @@
 """`owner[index]`, read and written."""
 
 from gradtyped.checker.definitions import Class
+from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.forgetting import forget
 from gradtyped.checker.hints import Hint
 from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, operations
 from gradtyped.checker.joins import either
+from gradtyped.checker.messages import describe
 from gradtyped.checker.run import Run
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
@@ -91,6 +93,8 @@ def _element(run: Run, items: Items, position: int | None) -> Value:
         return iteration.any_element(run, items)
     taken = iteration.take(run, items, max(position + 1, 0), max(-position, 0))
     if taken is None:
+        if iteration.is_shape(items):
+            run.report(Code.SHAPE, f"reads past the end of {describe(items, run.facts)}")
         return Unknown()
     return taken[0][-1] if position >= 0 else taken[2][0]
 
@@ -130,7 +134,7 @@ def _slice_around_a_run(run: Run, items: Items, start: int, stop: int | None) ->
 def reverse(items: Items) -> Items:
     def flipped(item: Value) -> Value:
         if isinstance(item, Repeat):
-            return Repeat(reverse(item.items), item.count, item.optional)
+            return item.of(reverse(item.items), item.count)
         return Variadic() if isinstance(item, Variadic) else item
 
     return tuple(map(flipped, reversed(items)))

@@ -71,7 +71,7 @@ class Inventor(DimNames):
 
     def new_size(self, name: str) -> Dim:
         if self.kind is Kind.UNKNOWN:
-            return Dim.unknown(name)
+            return Dim.unknown()
         return Dim.named(name, self.kind, self).made_at(self.site)
 
     def arguments(self, function: Function) -> Keywords:
@@ -179,7 +179,8 @@ class Inventor(DimNames):
         if axis.size is None or axis.broadcast:
             return (Variadic() if axis.variadic else Dim.unknown(),)
         if axis.variadic and isinstance(axis.size, Name):
-            return self.runs.setdefault(axis.size.name, (Variadic(axis.size.name),))
+            name = None if self.kind is Kind.UNKNOWN else axis.size.name
+            return self.runs.setdefault(axis.size.name, (Variadic(name),))
         return (
             self.spliced(axis.size) if isinstance(axis.size, Argument) else (self.size(axis.size),)
         )

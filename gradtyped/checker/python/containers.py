@@ -25,7 +25,7 @@ def append(op: Op, owner: List, item: Value) -> None:
 
 @rule("list.extend")
 def extend(op: Op, owner: List, items: Value) -> None:
-    grown = owner.items + iteration.items_of(op.run, items)
+    grown = owner.unread_items + iteration.items_of(op.run, items)
     owner.set(op.run.heap, grown if len(grown) <= 16 * iteration.MAX_ITEMS else unknown_items())
 
 

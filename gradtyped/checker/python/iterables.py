@@ -101,7 +101,7 @@ def _zipped(op: Op, columns: list[Items]) -> Items:
         )
 
     if exact:  # The other columns may end at any row.
-        return tuple(Repeat((row(i),), optional=True) for i in range(min(map(len, exact))))
+        return tuple(Repeat((row(i),), once=True) for i in range(min(map(len, exact))))
     counts = {op.facts.size(iteration.length(column)) for column in columns}
     uniform = all(len(c) == 1 and not getattr(c[0], "optional", False) for c in columns)
     rows = (Repeat((None,), counts.pop() if len(counts) == 1 else None, optional=not uniform),)

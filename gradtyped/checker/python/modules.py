@@ -55,7 +55,7 @@ def _modules_in(owner: Instance, value: Value) -> Items:
     kept = tuple(o for o in options if isinstance(o, Instance) and o.cls.is_module)
     if len(kept) == len(options):
         return (value,)
-    return (Repeat((Choice(kept),), optional=True),) if kept else ()
+    return (Repeat((Choice(kept),), once=True),) if kept else ()
 
 
 @rule("gradtyped_stubs.part_of")

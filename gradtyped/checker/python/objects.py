@@ -217,7 +217,7 @@ def _copied(run: Run, value: Value, copies: dict[int, Value]) -> Value:
         return {key: _copied(run, part, copies) for key, part in value.items()}
     if isinstance(value, Repeat):
         items = tuple(_copied(run, item, copies) for item in value.items)
-        return Repeat(items, value.count, value.optional)
+        return value.of(items, value.count)
     if isinstance(value, Choice):
         return Choice(tuple(_copied(run, option, copies) for option in value.options), value.free)
     return tuple(_copied(run, item, copies) for item in value) if type(value) is tuple else value

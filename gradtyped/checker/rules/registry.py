@@ -41,7 +41,12 @@ F = TypeVar("F", bound=Callable[..., Value])
 
 RULES: dict[str, "Rule"] = {}
 
-_KEYWORD_ALIASES = {"axis": "dim", "keepdims": "keepdim"}
+_KEYWORD_ALIASES = {"dim": "axis", "keepdim": "keepdims"}
+_SINGLE = (
+    inspect.Parameter.POSITIONAL_ONLY,
+    inspect.Parameter.POSITIONAL_OR_KEYWORD,
+    inspect.Parameter.KEYWORD_ONLY,
+)
 _KEYWORDS_WITHOUT_EFFECT = frozenset(
     {"generator", "inplace", "memory_format", "non_blocking", "pin_memory"}
 )
@@ -77,21 +82,23 @@ class Rule:
         positional: list[Value] = []
         passed: Keywords = {}
         for parameter, convert in self._parameters:
-            name = parameter.name
-            if parameter.kind is parameter.VAR_POSITIONAL:
+            name, kind = parameter.name, parameter.kind
+            if not rest and not keywords:
+                if parameter.default is parameter.empty and kind in _SINGLE:
+                    raise Undetermined
+            elif kind is parameter.VAR_POSITIONAL:
                 positional += [convert(op, value) for value in rest]
                 rest = []
-            elif parameter.kind is parameter.VAR_KEYWORD:
+            elif kind is parameter.VAR_KEYWORD:
                 passed |= {key: run.current(value) for key, value in named.items()}
                 named = {}
-            elif rest and parameter.kind is not parameter.KEYWORD_ONLY:
+            elif rest and kind is not parameter.KEYWORD_ONLY:
                 if not is_exact(rest[:1]):
                     raise Undetermined
                 positional.append(convert(op, rest.pop(0)))
             else:
-                alias = next((a for a, to in _KEYWORD_ALIASES.items() if to == name), name)
-                key = name if name in keywords else alias
-                if key in keywords and parameter.kind is not parameter.POSITIONAL_ONLY:
+                key = name if name in keywords else _KEYWORD_ALIASES.get(name, name)
+                if key in keywords and kind is not parameter.POSITIONAL_ONLY:
                     passed[name] = convert(op, keywords[key])
                     named.pop(key, None)
                 elif parameter.default is parameter.empty or (
@@ -112,7 +119,7 @@ class Rule:
 
 
 def to_tensor(op: Op, value: Value) -> Tensor:
-    value = _present(op, value)
+    value = present(op.run, value)
     if isinstance(value, Unknown) and value.type is None:
         value = value.as_tensor()
     elif isinstance(value, Choice):
@@ -164,12 +171,12 @@ def to_dtype(op: Op, value: Value) -> DTypes:
     return frozenset({name}) if name else ANY
 
 
-def _present(op: Op, value: Value) -> Value:
+def present(run: Run, value: Value) -> Value:
     """An optional tensor as the tensor: with None there is nothing to check."""
-    value = op.run.current(value)
+    value = run.current(value)
     if isinstance(value, Choice):
         given = [option for option in value.options if option is not None and option is not MISSING]
-        if len(given) == 1 and isinstance(tensor := op.run.current(given[0]), Tensor):
+        if len(given) == 1 and isinstance(tensor := run.current(given[0]), Tensor):
             return tensor.with_grad(None) if tensor.grad else tensor
     return value
 
@@ -184,7 +191,7 @@ def _to_optional_size(op: Op, value: Value) -> Dim | None:
 
 def _to_operand(op: Op, value: Value) -> Value:
     """A tensor or a Python number."""
-    value = _present(op, value)
+    value = present(op.run, value)
     if isinstance(value, int | float | complex | Dim):
         return value
     is_number = isinstance(value, Unknown) and value.type in (bool, float, complex)

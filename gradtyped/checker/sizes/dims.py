@@ -18,7 +18,9 @@ MAX_DEGREE = 12
 MAX_NESTING = 8
 MAX_COEFFICIENT = 2**64
 
-next_serial = itertools.count().__next__
+next_serial = itertools.count(1).__next__
+# The owner of an int that differs between paths. It takes the name of the variable that holds it.
+UNNAMED_INT = object()
 
 
 class Kind(enum.IntEnum):
@@ -79,7 +81,7 @@ class Compound(Atom):
 Monomial: TypeAlias = tuple[Atom, ...]
 Terms: TypeAlias = dict[Monomial, int]
 
-_compounds: WeakValueDictionary[tuple[str, Dim, Dim], Compound] = WeakValueDictionary()
+_compounds: WeakValueDictionary[object, Compound] = WeakValueDictionary()
 
 
 class Dim:
@@ -131,7 +133,8 @@ class Dim:
     @property
     def symbols(self) -> frozenset[Symbol]:
         if self._symbols is None:
-            self._symbols = frozenset().union(*(atom.symbols for atom in self.atoms))
+            found = [atom.symbols for monomial in self.terms for atom in monomial]
+            self._symbols = found[0] if len(found) == 1 else frozenset().union(*found)
         return self._symbols
 
     @property
@@ -148,8 +151,18 @@ class Dim:
         return all(s.kind is not Kind.UNKNOWN and not s.varying for s in self.symbols)
 
     @property
+    def is_named(self) -> bool:
+        """Whether it can be written down: known, or made of ints that the code names."""
+        return all(symbol.name is not None for symbol in self.symbols)
+
+    @property
     def is_varying(self) -> bool:
         return any(symbol.varying for symbol in self.symbols)
+
+    def christen(self, name: str) -> None:
+        for symbol in self.symbols if len(self.terms) == 1 else ():
+            if symbol.owner is UNNAMED_INT and self.symbol is symbol:
+                symbol.name, symbol.owner = name, None
 
     def plain(self) -> Dim:
         return Dim(self.terms)
@@ -175,6 +188,8 @@ class Dim:
         return hash(frozenset(self.terms.items()) if self.constant is None else self.constant)
 
     def __add__(self, other: int | Dim) -> Dim:
+        if other == 0:
+            return Dim(self.terms)
         return _from_terms((*self.terms.items(), *Dim.of(other).terms.items()))
 
     __radd__ = __add__
@@ -189,6 +204,8 @@ class Dim:
         return -self + other
 
     def __mul__(self, other: int | Dim) -> Dim:
+        if other == 1 or self.constant == 1:
+            return Dim((self if other == 1 else Dim.of(other)).terms)
         return _from_terms(
             (tuple(sorted(a + b, key=_serial)) if a and b else a or b, x * y)
             for a, x in self.terms.items()
@@ -228,7 +245,7 @@ class Dim:
         return sum(terms, Dim({}))
 
     def __repr__(self) -> str:
-        if any(symbol.name is None for symbol in self.symbols):
+        if not self.is_named:
             return "_"
         ordered = sorted(
             self.terms.items(), key=lambda t: (not t[0], t[1] < 0, *map(_serial, t[0]))
@@ -246,7 +263,7 @@ def extreme(operator: str, a: Dim, b: Dim) -> Dim:
     gap = (a - b).constant
     if gap is not None:
         return a if (gap <= 0) == (operator == "min") else b
-    swapped = _compounds.get((operator, b, a))
+    swapped = _compounds.get(_key(operator, b, a))
     return _compound(operator, a, b) if swapped is None else Dim({(swapped,): 1})
 
 
@@ -307,11 +324,16 @@ def _from_terms(items: Iterable[tuple[Monomial, int]]) -> Dim:
     return Dim(terms) if len(terms) <= MAX_TERMS else Dim.unknown(minimum=None)
 
 
+def _key(operator: str, *sides: Dim) -> object:
+    """By identity: a key that held its symbols would keep their whole check alive."""
+    return operator, *(frozenset((tuple(map(id, m)), k) for m, k in s.terms.items()) for s in sides)
+
+
 def _compound(operator: str, left: Dim, right: Dim) -> Dim:
-    atom = _compounds.get((operator, left, right))
+    atom = _compounds.get(key := _key(operator, left, right))
     if atom is None:
         atom = Compound(operator, left, right)
-        _compounds[operator, atom.left, atom.right] = atom
+        _compounds[key] = atom
     return Dim({(atom,): 1}) if atom.nesting <= MAX_NESTING else Dim.unknown(minimum=None)
 
 
@@ -333,6 +355,10 @@ def _divide_by_polynomial(dividend: Dim, divisor: Dim) -> Dim:
     exact = exact_quotient(dividend, divisor)
     if exact is not None:
         return exact
+    lead, factor = next(iter(divisor.terms.items()))
+    for times in (1, -1) if len(divisor.terms) == 1 else ():
+        if dividend.terms.get(lead) == times * factor:  # As in `(size - patch) // patch`.
+            return (dividend - divisor * times) // divisor + times
     shared = common_factor(dividend, divisor)
     if shared != 1:
         left, right = exact_quotient(dividend, shared), exact_quotient(divisor, shared)

@@ -1,0 +1,75 @@
+"""A state that holds after any number of passes through a loop."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from gradtyped.checker.heap import Changes, Replacements, Store
+from gradtyped.checker.run import PathEnded, Run
+from gradtyped.checker.tensors import Tensor
+from gradtyped.checker.values import Contents, Repeat, Unknown
+from gradtyped.checker.widening import Summary, Widening
+
+MAX_PASSES = 5
+# A pass that takes more steps than this is repeated only if it made a tensor of known size.
+IDLE_STEPS = 40
+
+
+def settle(run: Run, one_pass: Callable[[], None], passes: Repeat) -> None:
+    """`passes` says how often the loop runs, which is how often it appends what it appends."""
+    summary, start = Summary(), run.heap.mark()
+    doubt, breaks = run.frame.doubt, len(run.frame.loops[-1].breaks)
+    for number in range(MAX_PASSES):
+        mark, steps, earned = run.heap.mark(), run.steps, run.earned
+        # A later pass may never happen, so what it needs is a requirement and not an error.
+        with run.capturing() if number else nullcontext():
+            try:
+                one_pass()
+                changes = run.heap.changes(mark)
+            except PathEnded:
+                changes = {}
+        run.heap.undo(mark)
+        run.frame.doubt = doubt
+        widened = Widening(run, summary, changes).paths(None, None).changes
+        is_settled = passes.once or not any(
+            _matters(run, summary, store, key) for store, keys in widened.values() for key in keys
+        )
+        is_idle = run.steps > steps + IDLE_STEPS and run.earned == earned
+        if not is_settled and (is_idle or run.over_budget or number + 1 == MAX_PASSES):
+            _forget_written(run, changes)
+            return
+        run.heap.apply(widened)
+        if is_settled:
+            break
+    if len(run.frame.loops[-1].breaks) > breaks:
+        passes = Repeat((), optional=True)
+    for store, entries in run.heap.changes(start).values():
+        items = entries.get(None) if isinstance(store, Contents) else None
+        if isinstance(items, tuple) and items and summary.owns(items[-1]):
+            summary.mark_varying(items[-1].items)
+            run.heap.write(store, None, (*items[:-1], passes.of(items[-1].items, passes.count)))
+
+
+def _matters(run: Run, summary: Summary, store: Store, key: object) -> bool:
+    """Whether a changed entry could make the next pass differ from this one."""
+    if isinstance(key, Tensor):
+        return key.serial < summary.start
+    if key not in store:
+        return False  # This pass had to take it as unknown.
+    if isinstance(store, Contents):
+        return store.last_read > summary.start
+    old = store[key]
+    if type(old) is not Unknown or old.has_size or old.was_used_as_tensor or old.attributes:
+        return True
+    return old.type is not None or any(
+        k in run.facts.store for k in (old, (old, bool), (old, None))
+    )
+
+
+def _forget_written(run: Run, changes: Changes) -> None:
+    for store, entries in changes.values():
+        if isinstance(store, Replacements):
+            for tensor in entries:
+                run.heap.write(store, tensor, Tensor(registered=tensor.registered))
+        elif store and store is not run.facts.store:
+            for key in entries:
+                run.heap.write(store, key, Unknown())
