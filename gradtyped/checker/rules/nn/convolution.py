@@ -5,7 +5,7 @@ from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.rules.nn.arguments import batched, is_sizes, native, per_axis, shaped, times
 from gradtyped.checker.rules.nn.windows import slide, windows
 from gradtyped.checker.rules.registry import rule, to_shape, to_size
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, extreme
 from gradtyped.checker.sizes.shapes import Dims, Shape, plain, unknown_dims
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Value, is_exact
@@ -56,6 +56,10 @@ def _register(count: int) -> None:
         shaped(op, bias, (outputs,), "a bias")
         axes = windows(op, count, kernel, stride, padding, dilation)
         extras = per_axis(op, output_padding, count, "padding")
+        for window, extra in zip(axes, extras, strict=True):
+            message = "expects an output padding below its stride or its dilation, got {}"
+            limit = extreme("max", window.stride, window.dilation)
+            op.at_least(limit, extra + 1, message, output_padding)
         sizes = tuple(w.extent(n) + extra for w, n, extra in zip(axes, sizes, extras, strict=True))
         for size in sizes:
             op.at_least(size, 0, "has more padding than output for {}", input)

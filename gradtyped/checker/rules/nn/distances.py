@@ -3,7 +3,7 @@
 from gradtyped.checker.broadcasting import broadcast, broadcast_shapes
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op
-from gradtyped.checker.promotion import to_float, to_real
+from gradtyped.checker.promotion import promote_types, to_float, to_real
 from gradtyped.checker.rules.nn.arguments import flag, floats, native, rank_in
 from gradtyped.checker.rules.nn.losses import reduced
 from gradtyped.checker.rules.registry import rule
@@ -16,7 +16,8 @@ from gradtyped.types.dtypes import FLOAT, DTypes
 
 @rule(*native("cosine_similarity"))
 def cosine_similarity(op: Op, x1: Tensor, x2: Tensor, dim: Value = 1, eps: Value = None) -> Tensor:
-    both, dtype = x1.with_shape(broadcast(op, x1, x2)), op.promote(x1, x2) & FLOAT
+    both = x1.with_shape(broadcast(op, x1, x2))
+    dtype = promote_types(x1.dtype, x2.dtype) & FLOAT
     if not dtype:
         op.fail(Code.DTYPE, "expects a float tensor, got {} and {}", x1, x2)
     if (axis := as_int(dim)) is None:

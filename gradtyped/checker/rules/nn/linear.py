@@ -4,6 +4,7 @@ from gradtyped.checker.broadcasting import broadcast_to
 from gradtyped.checker.op import Op
 from gradtyped.checker.rules.nn.arguments import functional, native
 from gradtyped.checker.rules.registry import rule
+from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.tensors import Tensor
 
 
@@ -14,7 +15,8 @@ def linear(op: Op, input: Tensor, weight: Tensor, bias: Tensor | None = None) ->
     op.equal(expected, features, "expects last dim {}, got {}", expected, input)
     shape = (*batch, *outputs)
     if bias is not None:
-        broadcast_to(op, bias.shape, shape, "cannot add the bias {} to {}", bias, shape)
+        rows = shape if batch else (Dim.of(1), *shape)  # A vector is taken as one row.
+        broadcast_to(op, bias.shape, rows, "cannot add the bias {} to {}", bias, shape)
     # Only a matrix is sure to take the fused path, which refuses a bias of another dtype.
     return op.result(shape, op.same_dtype(input, weight, bias if input.rank == 2 else None))
 

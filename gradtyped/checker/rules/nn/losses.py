@@ -9,7 +9,7 @@ from gradtyped.checker.broadcasting import (
     report_if_local,
 )
 from gradtyped.checker.diagnostics import Code
-from gradtyped.checker.op import Failed, Op
+from gradtyped.checker.op import Op
 from gradtyped.checker.promotion import promote_types, to_float, to_real
 from gradtyped.checker.rules.nn.arguments import flag, floats, functional, shaped
 from gradtyped.checker.rules.registry import rule
@@ -121,14 +121,14 @@ def gaussian_nll_loss(
     return reduced(op, shape, to_float(dtype, op.default_float), reduction)
 
 
-def paired(op: Op, input: Tensor, target: Tensor) -> Shape:
+def paired(op: Op, input: Tensor, target: Tensor) -> Shape | None:
     """The shape of the differences. Stretching either side runs, with a warning, but is wrong."""
     message = "cannot compare {} with the target {}"
     shape = broadcast_shapes(op, input.shape, target.shape, message, input, target)
     if _is_stretched(op, op.facts.shape(input.shape), op.facts.shape(target.shape)):
         message = "broadcasts {} against the target {}, so it compares {} pairs"
         if report_if_local(op, Code.BROADCAST, message, input, target, shape):
-            raise Failed
+            return None
     return shape
 
 

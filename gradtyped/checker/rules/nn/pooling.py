@@ -127,7 +127,7 @@ def _pooled(op: Op, input: Tensor, axes: list[Window], ceil_mode: Value) -> Shap
     op.at_least(dims[0], 1, "needs at least one channel, got {}", input)
     for window in axes:
         message = "can pad by at most half of its kernel size {}, got {}"
-        op.at_least(window.span, 2 * window.padding, message, window.kernel, window.padding)
+        op.at_least(window.kernel, 2 * window.padding, message, window.kernel, window.padding)
     rounds_up = flag(ceil_mode)
     if rounds_up is None:
         return (*batch, dims[0], *unknown_dims(len(axes)))

@@ -20,6 +20,8 @@ from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Value, as_items, is_exact
 
 _RANK_OF_MODE = {"linear": 3, "bilinear": 4, "bicubic": 4, "lanczos": 4, "trilinear": 5}
+# The mode "area" can give an empty image.
+_NEEDS_OUTPUT = ("nearest", "nearest-exact", *_RANK_OF_MODE)
 # A float with a larger denominator stands for some other number, such as a third.
 _EXACT_DENOMINATOR = 1024
 
@@ -74,7 +76,7 @@ def interpolate(
         asked = to_shape(op, (size,) * len(before[2:]) if isinstance(size, int | Dim) else size)
         sizes = plain(asked) if is_exact(asked) else unknown_dims(len(before) - 2)
     for new in sizes:
-        op.at_least(new, 1, "cannot resize {} to {}", input, sizes)
+        op.at_least(new, 1 if mode in _NEEDS_OUTPUT else 0, "cannot resize {} to {}", input, sizes)
     return op.result((*before[:2], *sizes), input.dtype)
 
 
