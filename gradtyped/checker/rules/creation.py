@@ -93,6 +93,9 @@ def eye(op: Op, n: Dim, m: Dim | None = None, **options: Value) -> Tensor:
 def linspace(
     op: Op, start: Value, end: Value, steps: Dim, base: Value = 10, **options: Value
 ) -> Tensor:
+    for bound in start, end:
+        if isinstance(bound, Tensor):
+            op.rank(bound, 0)
     dtype = op.default_float
     if any(op.promote(bound) <= COMPLEX for bound in (start, end)):
         dtype = to_complex(dtype)

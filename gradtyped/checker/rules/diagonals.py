@@ -42,9 +42,14 @@ def take_diagonal(
             rows + shift if shift < 0 else rows,
             columns - shift if shift > 0 else columns,
         )
-        length = rows if op.facts.size(rows - columns) == 0 else extreme("min", rows, columns)
-        length = Dim.of(0) if at_least(-length, 0) else length
+        length = _shorter(op, rows, columns)
     return op.view(input, (*replaced(shape, positions), length))
+
+
+def _shorter(op: Op, a: Dim, b: Dim) -> Dim:
+    gap = op.facts.size(b - a)
+    least = a if at_least(gap, 0) else b if at_least(-gap, 0) else extreme("min", a, b)
+    return Dim.of(0) if at_least(-least, 1) else least
 
 
 @rule("torch.diagonal_scatter")
