@@ -260,3 +260,11 @@ def test_a_grid_large_enough_to_be_split_between_threads(threads):
         x_grad, weight_grad = torch.autograd.grad(y.square().sum(), [x, layer.weight])
         results.append((y, x_grad * mask, weight_grad))
     torch.testing.assert_close(*results)
+
+
+def test_a_line_of_few_sites_beside_a_full_one(dense):
+    x = torch.ones(1, 1, 3, 100)
+    x[..., 1, 1:-1] = 0
+    layer = build(sparse.SubmanifoldConv(2, 1, 1, 3))
+    expected = dense.submanifold(x, layer.weight, (3, 3))
+    dense.assert_matches(layer(sparse.from_dense(x)), expected, x > 0, [layer.weight])

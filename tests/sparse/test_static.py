@@ -70,7 +70,6 @@ def test_static_shapes_are_the_real_ones(expression):
         ("build(sparse.MaxPool(2, 4), sparse.AvgPool(2, 2))(x)", "shape", "tile spatial size 3"),
         ("build(sparse.MaxPool(2, 14, 2))(x)", "shape", "does not fit in spatial size 12"),
         ("build(sparse.MaxPool(3, 2))(x)", "shape", "3 spatial dims, got shape (2, 4, 12, 16)"),
-        ("build(sparse.Conv(2, 4, 8, 1))(x.to_dense())", "shape", "expects a sparse Grid"),
         ("build(gt.Residual(sparse.Linear(4, 1)))(x)", "shape", "cannot combine grids"),
         ("build(sparse.Conv(2, 4, 8, 1))(x.to(torch.float64))", "dtype", "equal dtypes"),
         ("sparse.Conv(2, 4, 6, 2, groups=4)", "shape", "cannot split 6 channels in 4 groups"),
@@ -115,6 +114,16 @@ def test_a_stride_is_a_requirement_until_the_size_is_known():
     assert diagnose(DOWN_AND_UP + "down_and_up(sparse.from_dense(torch.ones(1, 4, 6, 9)))") == []
     [(line, code, _)] = diagnose(DOWN_AND_UP + "down_and_up(x)")
     assert (line, code) == (2, "tensor-shape")
+
+
+def test_grids_joined_by_torch_cat_are_no_error():
+    code = """\
+both = gt.Parallel(sparse.ReLU(), sparse.Tanh(), join="cat", dim=1)
+build(both, sparse.Conv(2, 8, 3, 2, 2), sparse.Linear(3, 1), sparse.ActivePool())(x)
+build(sparse.MaxPool(2, 2))(torch.cat([x, x]) * 2).to_dense()
+"""
+    run(code)
+    assert diagnose(code) == []
 
 
 def test_what_is_unknown_is_no_error():

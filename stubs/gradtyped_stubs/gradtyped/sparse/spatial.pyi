@@ -1,10 +1,7 @@
-from torch import Tensor
-
 def per_axis(value, dims):
     return tuple(value) if isinstance(value, (tuple, list)) else (value,) * dims
 
 def size_of(x, dims):
-    assert not isinstance(x, Tensor), f"expects a sparse Grid, got {x}"
     assert x.ndim == dims + 2, f"expects a grid with {dims} spatial dims, got shape {x.shape}"
     return x.shape[2:]
 
