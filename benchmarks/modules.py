@@ -25,10 +25,10 @@ from benchmarks.agreement.verdicts import (
     Call,
     Judgement,
     Verdict,
-    _as_value,
-    _compare,
-    _shown,
+    as_value,
+    compare,
     described,
+    in_words,
 )
 from gradtyped.checker import api
 from gradtyped.checker.definitions import Scope
@@ -93,12 +93,12 @@ def judge(sample: Sample, blur: Random | None = None) -> Judgement | None:
     if errors := _errors(run):
         return Judgement(Verdict.FALSE_ERROR, f"{sample}: {errors[0]}")
     for name, truth in _attributes(real_module).items():
-        if Verdict.WRONG in _compare(run, claims[name], truth):
+        if Verdict.WRONG in compare(run, claims[name], truth):
             return Judgement(Verdict.WRONG, f"{sample}.{name} is {truth}, not {claims[name]}")
-    verdict = max(_compare(run, result, described(real)))
+    verdict = max(compare(run, result, described(real)))
     if verdict is Verdict.EXACT:
         return Judgement(verdict)
-    detail = f"{sample} is {described(real)}, not {_shown(run.settled(result))}"
+    detail = f"{sample} is {described(real)}, not {in_words(run.settled(result))}"
     return Judgement(max(verdict, Verdict.INEXACT), detail)
 
 
@@ -150,7 +150,7 @@ def _perform(sample: Sample) -> tuple[torch.nn.Module, Any]:
 def _ask(run: Run, sample: Sample, blur: Random | None) -> tuple[Value, Value]:
     """The checker's module, and its output."""
     module = _built(run, sample.cls, sample.settings, blur)
-    calls.call_method(run, module, "to", (_as_value(run, sample.dtype, None),), {})
+    calls.call_method(run, module, "to", (as_value(run, sample.dtype, None),), {})
     calls.call_method(run, module, "train", (DTYPES[sample.dtype],), {})
     return module, sample.inputs and calls.call(run, module, *_values(run, sample.inputs, blur))
 
@@ -163,7 +163,7 @@ def _values(run: Run, given: Any, blur: Random | None) -> tuple[Any, dict[str, V
     def convert(value: Any) -> Value:
         if hasattr(value, "_settings"):
             return _built(run, type(value), value._settings, blur)
-        return _as_value(run, described(value), blur)
+        return as_value(run, described(value), blur)
 
     arguments, keywords = given
     return tuple(map(convert, arguments)), {key: convert(v) for key, v in keywords.items()}

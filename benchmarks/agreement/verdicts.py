@@ -89,8 +89,8 @@ def ask(call: Call, blur: Random | None = None) -> tuple[values.Value, list[str]
     """The checker's result and errors. With `blur`, parts of the arguments are hidden from it."""
     checker, scope = _checker()
     run = Run(checker.loader, scope)
-    arguments = tuple(_as_value(run, item, blur) for item in call.arguments)
-    keywords = {key: _as_value(run, item, blur) for key, item in call.keywords.items()}
+    arguments = tuple(as_value(run, item, blur) for item in call.arguments)
+    keywords = {key: as_value(run, item, blur) for key, item in call.keywords.items()}
     try:
         if call.path.startswith("Tensor.@"):
             result = operations.attribute(run, "Tensor", arguments[0], call.path.partition("@")[2])
@@ -111,21 +111,21 @@ def judge(call: Call, real: Any, blur: Random | None = None) -> Judgement:
     if errors:
         return Judgement(Verdict.FALSE_ERROR, f"{call}: {errors[0]}")
     real = described(real)
-    verdict = max(_compare(run, result, real), default=Verdict.EXACT)
+    verdict = max(compare(run, result, real), default=Verdict.EXACT)
     if verdict is Verdict.EXACT:
         return Judgement(verdict)
-    return Judgement(verdict, f"{call} is {real}, not {_shown(run.settled(result))}")
+    return Judgement(verdict, f"{call} is {real}, not {in_words(run.settled(result))}")
 
 
-def _shown(value: values.Value) -> str:
+def in_words(value: values.Value) -> str:
     if isinstance(value, tensors.Tensor):
         dtype = "|".join(sorted(value.dtype)) if len(value.dtype) < 4 else "?"
         return f"{dtype}{list(value.shape)} {value.layout} grad={value.grad}"
     items = values.as_items(value)
-    return repr(value) if items is None else f"({', '.join(map(_shown, items))})"
+    return repr(value) if items is None else f"({', '.join(map(in_words, items))})"
 
 
-def _as_value(run: Run, value: Any, blur: Random | None) -> values.Value:
+def as_value(run: Run, value: Any, blur: Random | None) -> values.Value:
     if blur is not None and blur.random() < 0.15:
         return values.Unknown()
     if isinstance(value, Described):
@@ -136,10 +136,10 @@ def _as_value(run: Run, value: Any, blur: Random | None) -> values.Value:
             shape, dtype = _blurred(shape, blur), blur.choice([dtype, dtype, ANY])
         return tensors.Tensor(shape, dtype, traits) if value.dtype in ANY else tensors.Tensor(shape)
     if isinstance(value, tuple | list):
-        items = tuple(_as_value(run, item, blur) for item in value)
+        items = tuple(as_value(run, item, blur) for item in value)
         return items if isinstance(value, tuple) else values.List(run.heap, items)
     if isinstance(value, slice):
-        return slice(*(_as_value(run, v, blur) for v in (value.start, value.stop, value.step)))
+        return slice(*(as_value(run, v, blur) for v in (value.start, value.stop, value.step)))
     if isinstance(value, torch.dtype):
         return tensors.DType(frozenset({short_name(value)}) & ANY or ANY)
     if isinstance(value, torch.layout):
@@ -155,10 +155,10 @@ def _blurred(shape: Shape, blur: Random) -> Shape:
     return (*shape[:start], *hidden, *shape[stop:])
 
 
-def _compare(run: Run, claimed: values.Value, real: Any) -> Iterator[Verdict]:
+def compare(run: Run, claimed: values.Value, real: Any) -> Iterator[Verdict]:
     claimed = run.settled(claimed)
     if isinstance(claimed, values.Choice):
-        options = (max(_compare(run, o, real), default=Verdict.EXACT) for o in claimed.options)
+        options = (max(compare(run, o, real), default=Verdict.EXACT) for o in claimed.options)
         yield max(min(options), Verdict.INEXACT)
     elif isinstance(claimed, values.Unknown):
         is_number = claimed.type is not None and isinstance(real, claimed.type)
@@ -187,7 +187,7 @@ def _compare_items(run: Run, items: values.Items, real: Any) -> Iterator[Verdict
         yield Verdict.WRONG
     else:
         for item, part in zip(items, real, strict=True):
-            yield from _compare(run, item, part)
+            yield from compare(run, item, part)
 
 
 def compare_tensor(claimed: tensors.Tensor, real: Described) -> Iterator[Verdict]:

@@ -53,7 +53,7 @@ class Checker:
             for unit, outcome in self.outcomes(module, check_untyped=check_untyped, only=only):
                 own = [f for f in outcome.findings if self._is_own(f, check_untyped)]
                 # A loop or a helper can reach one line several times; it gets one error.
-                first = {(f.chain[0].node, f.code): f for f in reversed(own)}
+                first = {(f.chain[0].node.lineno, f.code in OPT_IN): f for f in reversed(own)}
                 found += map(render, first.values())
                 found += _revealed(outcome)
                 if outcome.fault is not None:
@@ -86,12 +86,16 @@ class Checker:
         return self._entries[module]
 
     def _is_own(self, finding: Finding, check_untyped: bool) -> bool:
-        """A callee that fails at that place for any input is at fault itself, not its caller."""
+        """A callee with an error of its own is at fault, not its caller."""
         for site in finding.chain[1:]:
             node = site.function.node if site.function else None
             if isinstance(node, Def) and (check_untyped or _is_typed(node)):
                 alone = self._entries_of(site.module).outcome(node).findings
-                if any(other.chain[0].node is site.node for other in alone):
+                if any(
+                    other.code is finding.code or other.code not in OPT_IN
+                    for other in alone
+                    if not other.withdrawn
+                ):
                     return False
         return not finding.withdrawn
 

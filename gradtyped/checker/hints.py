@@ -45,6 +45,13 @@ class TensorHint(Hint):
         return self.type.shape_text != "..."
 
 
+class OutsideHint(Hint):
+    """A class whose source is not read. It says nothing, but `isinstance` can name it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+
 class BuiltinHint(Hint):
     """`int`, `float`, `bool`, `str` or `None`."""
 

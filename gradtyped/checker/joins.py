@@ -153,7 +153,8 @@ class Join:
             return a
         if self.left.facts.size(a) == self.left.facts.size(b):
             return b
-        return self.unknown_size(a, b)
+        solved = self.left.facts.size(a)
+        return solved if solved == self.right.facts.size(b) else self.unknown_size(a, b)
 
     def unknown_size(self, a: Dim, b: Dim) -> Dim:
         return self.sizes.setdefault((a, b), Dim.unknown(minimum=self.minimum(a, b)))

@@ -8,7 +8,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.tensors import DType, Tensor
-from gradtyped.checker.values import List, Repeat, Unknown, Value
+from gradtyped.checker.values import DENSE, Instance, List, Repeat, Unknown, Value
 
 MAX_QUOTE = 60
 
@@ -24,6 +24,8 @@ def describe(value: Value, facts: FactsView, *, in_full: bool = False) -> str:
     if isinstance(value, Tensor):
         shape = [_named(d, facts) if isinstance(d, Dim) else d for d in facts.shape(value.shape)]
         return value.with_shape(tuple(shape)).describe(in_full=in_full)
+    if isinstance(value, Instance) and DENSE in value.attributes:
+        return describe(value.attributes[DENSE], facts).replace("[Tensor", f"[{value.cls.name}")
     if isinstance(value, Dim):
         return repr(_named(value, facts))
     if isinstance(value, tuple | list | List):

@@ -74,7 +74,9 @@ class Op:
         if verdict is Verdict.IMPOSSIBLE:
             self._report(Code.SHAPE, message, values, (a, b), Doubt(Doubt.UNKNOWN - or_one))
             raise Failed
-        strict = self.run.frames[0].has_shapes and VAGUE not in self.facts.store
+        strict = (
+            self.run.frames[0].has_shapes or self.run.is_probing
+        ) and VAGUE not in self.facts.store
         tolerates = _TOLERATED_DOUBT.get(verdict) if strict else None
         if tolerates is not None and self._report(Code.SHAPE, message, values, (a, b), tolerates):
             raise Failed

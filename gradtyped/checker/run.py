@@ -98,6 +98,8 @@ class Run:
         self.globals: Scope | None = None
         # An in-place write through a view gives its base a gradient behind the checker's back.
         self.gradients_may_leak = False
+        # A combinator's layers must fit each other, as if it had a shape annotation.
+        self.is_probing = False
         # The values seen in the function being checked: of `reveal_type`, or of every expression.
         self.revealed: dict[ast.expr, Value] = {}
         self.observed: dict[ast.expr, Value] | None = None

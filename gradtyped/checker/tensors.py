@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.sizes.shapes import Shape, rank_of, unknown_shape
 from gradtyped.types import markers
-from gradtyped.types.dtypes import ANY, DTypes
+from gradtyped.types.dtypes import ANY, BOOL, INTEGER, DTypes
 from gradtyped.types.tensor_type import render
 
 
@@ -128,7 +128,7 @@ class Tensor:
             stated.append(markers.Device(self.device))
         if in_full and self.layout not in (None, "strided"):
             stated.append(markers.Layout(self.layout))
-        if in_full and self.grad is not None:
+        if in_full and self.grad is not None and not self.dtype <= BOOL | INTEGER:
             stated.append(markers.RequiresGrad if self.grad else markers.NoGrad)
         return render(self.dtype, " ".join(map(repr, self.shape)), stated)
 

@@ -23,6 +23,8 @@ Keywords: TypeAlias = dict[str, Value]
 
 # The key under which keywords hold a `**mapping` whose keys are unknown.
 OTHER_KEYWORDS = "**"
+# The attribute in which a stub's array class keeps the tensor that it is annotated like.
+DENSE = "__dense__"
 
 
 class Unknown:

@@ -7,6 +7,7 @@ from gradtyped.checker.hints import ANY_HINT
 from gradtyped.checker.interpreter import (
     branches,
     calls,
+    construction,
     hint_reader,
     matching,
     names,
@@ -169,7 +170,10 @@ def _of_super(run: Run, proxy: Super, name: str) -> Value:
     cls = receiver.cls if isinstance(receiver, Instance) else receiver
     if not isinstance(cls, Class) or proxy.after not in cls.mro:
         return Unknown()
-    member = find(run, cls.mro[cls.mro.index(proxy.after) + 1 :], name)
+    rest = cls.mro[cls.mro.index(proxy.after) + 1 :]
+    if name == "__init__" and (base := construction.generated_init(rest)) is not None:
+        return Partial(External("gradtyped_stubs.dataclass_init"), (base, receiver))
+    member = find(run, rest, name)
     if member is MISSING:
         return Partial(External(f"builtins.object.{name}"), (receiver,))
     return _bound(run, member, receiver if receiver is not cls else None, cls)

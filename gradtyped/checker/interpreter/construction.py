@@ -43,8 +43,8 @@ def construct(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Val
     run.frame.module.uses.add(cls.module)
     if cls.defines("__new__"):
         return calls.call_unknown(run, arguments, keywords)
-    if cls.is_named_tuple or _has_generated_init(cls):
-        values = _bind_fields(run, cls, arguments, keywords)
+    if cls.is_named_tuple or generated_init(cls.mro):
+        values = bind_fields(run, cls, arguments, keywords)
         if values is None:
             return calls.call_unknown(run, arguments, keywords)
         return from_fields(run, cls, values)
@@ -95,7 +95,7 @@ def fields_of(cls: Class) -> dict[str, Field]:
     return fields
 
 
-def from_fields(run: Run, cls: Class, values: Keywords) -> Value:
+def from_fields(run: Run, cls: Class, values: Keywords, into: Instance | None = None) -> Value:
     fields, matcher = fields_of(cls), matching.Matcher(run, values)
     for name, value in values.items():
         hint = hint_reader.of_attribute(run, cls, name)
@@ -104,7 +104,7 @@ def from_fields(run: Run, cls: Class, values: Keywords) -> Value:
             values[name] = matcher.conform(hint, value, f"expects {name}:")
     if cls.is_named_tuple:
         return Record(values, cls)
-    instance = blank(run, cls)
+    instance = into or blank(run, cls)
     for name, value in values.items():
         if not fields[name].init_only:
             run.heap.write(instance.attributes, name, value)
@@ -114,17 +114,18 @@ def from_fields(run: Run, cls: Class, values: Keywords) -> Value:
     return instance
 
 
-def _has_generated_init(cls: Class) -> bool:
-    for base in cls.mro:
+def generated_init(mro: list[Class | None]) -> Class | None:
+    """The dataclass whose generated `__init__` a call would reach, if any."""
+    for base in mro:
         if base is None or "__init__" in base.bindings.by_name:
-            return False
+            return None
         if base.dataclass is not None and base.dataclass.get("init", True):
-            return True
-    return False
+            return base
+    return None
 
 
 def _from_any_arguments(run: Run, cls: Class, inventor: "symbolic.Inventor") -> Value:
-    if cls.is_named_tuple or _has_generated_init(cls):
+    if cls.is_named_tuple or generated_init(cls.mro):
         values: Keywords = {}
         for name, field in fields_of(cls).items():
             inventor.site = Site(
@@ -144,7 +145,7 @@ def _from_any_arguments(run: Run, cls: Class, inventor: "symbolic.Inventor") -> 
     return instance
 
 
-def _bind_fields(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Keywords | None:
+def bind_fields(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Keywords | None:
     fields = fields_of(cls)
     positional = [n for n, f in fields.items() if not f.keyword_only and "init" not in f.options]
     # The fields of an unknown base come first, and shift the positions.

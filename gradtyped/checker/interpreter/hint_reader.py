@@ -11,6 +11,7 @@ from gradtyped.checker.hints import (
     ClassHint,
     Hint,
     MappingHint,
+    OutsideHint,
     SequenceHint,
     TensorHint,
     TupleHint,
@@ -18,14 +19,11 @@ from gradtyped.checker.hints import (
 )
 from gradtyped.checker.interpreter import expressions
 from gradtyped.checker.run import PathEnded, Run
-from gradtyped.checker.values import External, Items, Unknown, Value
+from gradtyped.checker.values import DENSE, External, Items, Unknown, Value
 from gradtyped.types import markers
 from gradtyped.types.dtypes import BY_CLASS_NAME, DTypes
 from gradtyped.types.errors import AnnotationError
 from gradtyped.types.tensor_type import TensorType
-
-# The attribute in which a stub's array class keeps the tensor that it is annotated like.
-DENSE = "__dense__"
 
 TENSOR_CLASSES = frozenset(
     {"torch.Tensor", "torch.nn.Parameter", "torch.nn.parameter.Parameter", "torch.nn.Buffer"}
@@ -90,7 +88,10 @@ def to_hint(run: Run, value: Value) -> Hint:
 
 def union(run: Run, values: Iterable[Value]) -> Hint:
     arms: list[Hint] = []
-    for hint in (to_hint(run, value) for value in values):
+    for value in values:
+        hint = to_hint(run, value)
+        if hint is ANY_HINT and isinstance(value, External):
+            hint = OutsideHint(value.path)
         arms += hint.parts if isinstance(hint, UnionHint) else (hint,)
     return UnionHint(*arms)
 

@@ -37,7 +37,7 @@ def items_of(run: Run, value: Value) -> Items:
         length = run.facts.size(value.length).constant
         if length is not None and length <= MAX_ITEMS:
             return tuple(plain_int(value.start + value.step * i) for i in range(length))
-        return (Repeat((value.start + value.step * varying_size(),), value.length),)
+        return (Repeat((value.start + value.step * Dim.varying(),), value.length),)
     if isinstance(value, Dict):
         keys = tuple(key for key in value.entries if key != OTHER_KEYWORDS)
         return unknown_items() if OTHER_KEYWORDS in value.entries else keys
@@ -149,10 +149,3 @@ def is_shape(items: Items) -> bool:
 
 def plain_int(size: Dim) -> int | Dim:
     return size if size.constant is None else size.constant
-
-
-def varying_size() -> Dim:
-    size = Dim.unknown()
-    for symbol in size.symbols:
-        symbol.varying = True
-    return size

@@ -121,7 +121,7 @@ def _over_items(run: Run, items: Items, body: Body) -> None:
             _over_repeat(run, Repeat((Unknown(source=items),), optional=True), body)
             return
         if isinstance(item, Variadic):
-            _over_repeat(run, Repeat((iteration.varying_size(),), item.length), body)
+            _over_repeat(run, Repeat((Dim.varying(),), item.length), body)
         elif isinstance(item, Repeat):
             _over_repeat(run, item, body)
         else:

@@ -19,7 +19,7 @@ from gradtyped.checker.hints import (
     TupleHint,
     UnionHint,
 )
-from gradtyped.checker.interpreter import hint_reader, iteration, symbolic
+from gradtyped.checker.interpreter import iteration, symbolic
 from gradtyped.checker.interpreter.shape_matching import Claim, ShapeMatcher
 from gradtyped.checker.op import Failed
 from gradtyped.checker.run import Run
@@ -27,6 +27,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import rank_of
 from gradtyped.checker.tensors import Device, Tensor, Traits
 from gradtyped.checker.values import (
+    DENSE,
     Choice,
     Dict,
     Instance,
@@ -165,17 +166,19 @@ class Matcher(ShapeMatcher):
             )
         if isinstance(value, Unknown):
             value = symbolic.array_instance(run, hint.array, Tensor())
-        dense = value.attributes.get(hint_reader.DENSE) if isinstance(value, Instance) else None
+        dense = value.attributes.get(DENSE) if isinstance(value, Instance) else None
         if isinstance(value, Instance) and isinstance(dense, Tensor):
             self.run.heap.write(
-                value.attributes, hint_reader.DENSE, self._match_tensor(hint.type, dense, verb)
+                value.attributes, DENSE, self._match_tensor(hint.type, dense, verb, hint.array.name)
             )
         return value
 
-    def _match_tensor(self, stated: TensorType, given: Tensor, verb: str) -> Tensor:
+    def _match_tensor(
+        self, stated: TensorType, given: Tensor, verb: str, array: str = "Tensor"
+    ) -> Tensor:
         op, tensor = self.op, self.run.sharpened(given)
         message = f"{verb} {{}}, got {{}}"
-        self.match_shape(Claim(verb, stated, tensor))
+        self.match_shape(Claim(verb, stated, tensor, array))
         withdraw_suspicion(tensor.shape if rank_of(tensor.shape) and len(stated.axes) > 1 else ())
         if not op.under_autocast(tensor.dtype) & stated.dtypes:
             op.fail(Code.DTYPE, message, stated, tensor)

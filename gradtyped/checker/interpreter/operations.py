@@ -4,13 +4,23 @@ from gradtyped.checker.broadcasting import broadcast_to
 from gradtyped.checker.definitions import Function, Partial
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.forgetting import forget, forget_tensors
-from gradtyped.checker.interpreter import calls, names
+from gradtyped.checker.interpreter import calls, names, symbolic
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import can_cast
 from gradtyped.checker.rules.registry import RULES
 from gradtyped.checker.run import Run
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Choice, External, Items, Keywords, Unknown, Value
+from gradtyped.checker.values import (
+    DENSE,
+    Choice,
+    External,
+    Instance,
+    Items,
+    Keywords,
+    Unknown,
+    Value,
+    as_items,
+)
 
 # In-place methods that change the shape, rather than having to keep it.
 _RESHAPING = frozenset(
@@ -62,7 +72,22 @@ def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Valu
     except Undetermined:
         if path.startswith(("list.", "dict.")):
             forget(run, arguments[:1])
+        elif path.startswith("torch.") and arguments:
+            return _on_arrays(run, path, arguments, keywords) or rule.unknown_result()
         return rule.unknown_result()
+
+
+def _on_arrays(run: Run, path: str, arguments: Items, keywords: Keywords) -> Value:
+    """A torch function on a list of an array class's objects gives one more, as `cat` does."""
+    arrays = [item for item in as_items(arguments[0]) or () if isinstance(item, Instance)]
+    if not (arrays and DENSE in arrays[0].attributes):
+        return None
+    items = as_items(arguments[0]) or ()
+    dense = tuple(i.attributes.get(DENSE) if isinstance(i, Instance) else i for i in items)
+    result = call_rule(run, path, (dense, *arguments[1:]), keywords)
+    return symbolic.array_instance(
+        run, arrays[0].cls, result if isinstance(result, Tensor) else Tensor()
+    )
 
 
 def call_tensor_method(run: Run, name: str, arguments: Items, keywords: Keywords) -> Value:

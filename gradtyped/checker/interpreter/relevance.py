@@ -11,7 +11,16 @@ from gradtyped.checker.interpreter import attributes, hint_reader, names
 from gradtyped.checker.run import Run
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Choice, External, Instance, Keywords, List, Repeat, Value
+from gradtyped.checker.values import (
+    DENSE,
+    Choice,
+    External,
+    Instance,
+    Keywords,
+    List,
+    Repeat,
+    Value,
+)
 
 _CALLED = re.compile(r"(?<![\w.])(super\(\)\.)?([A-Za-z_][\w.]*)\(")
 _CALLED_ON_SELF = re.compile(r"self\.(\w+)(?:\(|\[|:)")
@@ -70,7 +79,7 @@ def _has_known_size(value: Value) -> bool:
     if isinstance(value, Tensor):
         return any(isinstance(d, Dim) and d.is_known and d != 1 for d in value.shape)
     if isinstance(value, Instance):
-        return _has_known_size(value.attributes.get(hint_reader.DENSE))
+        return _has_known_size(value.attributes.get(DENSE))
     parts = (
         value.options
         if isinstance(value, Choice)

@@ -24,18 +24,23 @@ class Claim(NamedTuple):
     verb: str
     stated: TensorType
     tensor: Tensor
+    array: str = "Tensor"
+
+    @property
+    def sides(self) -> tuple[Value, Value]:
+        if self.array == "Tensor":
+            return self.stated, self.tensor
+        stated, tensor = (
+            str(side).replace("[Tensor", f"[{self.array}") for side in (self.stated, self.tensor)
+        )
+        return stated, tensor
 
     def message(self) -> tuple[str, Value, Value]:
-        return f"{self.verb} {{}}, got {{}}", self.stated, self.tensor
+        return f"{self.verb} {{}}, got {{}}", *self.sides
 
     def where(self, name: str, value: Value) -> tuple[str, Value, Value, Value, Value]:
-        return (
-            f"{self.verb} {{}} where {{}} is {{}}, got {{}}",
-            self.stated,
-            name,
-            value,
-            self.tensor,
-        )
+        stated, tensor = self.sides
+        return f"{self.verb} {{}} where {{}} is {{}}, got {{}}", stated, name, value, tensor
 
 
 class Slot(NamedTuple):
@@ -113,7 +118,8 @@ class ShapeMatcher(DimNames):
         name = axis.size.name
         bound = self.runs.get(name)
         if bound is not None:
-            message = claim.where(f"*{name}", bound)
+            is_plain = list(map(repr, bound)) == [f"*{name}"]
+            message = claim.message() if is_plain else claim.where(f"*{name}", bound)
             if name in self.stretchable and axis.broadcast:
                 shape = broadcast_shapes(self.op, bound, shape, *message)
             elif name in self.stretchable:

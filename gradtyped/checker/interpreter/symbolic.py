@@ -21,9 +21,10 @@ from gradtyped.checker.interpreter.dim_names import DimNames
 from gradtyped.checker.joins import either
 from gradtyped.checker.run import STEP_BUDGET, Run
 from gradtyped.checker.sizes.dims import Dim, Kind
-from gradtyped.checker.sizes.shapes import Shape, Variadic, with_one_run
+from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, with_one_run
 from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, Tensor, Traits
 from gradtyped.checker.values import (
+    DENSE,
     OTHER_KEYWORDS,
     Choice,
     Dict,
@@ -167,6 +168,7 @@ class Inventor(DimNames):
         shape = tuple(
             d.made_at(self.site) if isinstance(d, Dim) and not d.origin else d for d in shape
         )
+        self.run.facts.set_apart(plain(shape))
         device = UNKNOWN_DEVICE if self.kind is Kind.UNKNOWN else INPUT_DEVICE
         traits = Traits(
             Device(stated.device.type, stated.device.index) if stated.device else device,
@@ -188,5 +190,5 @@ class Inventor(DimNames):
 
 def array_instance(run: Run, cls: Class, dense: Tensor) -> Instance:
     instance = Instance(run.heap, cls)
-    run.heap.write(instance.attributes, hint_reader.DENSE, dense)
+    run.heap.write(instance.attributes, DENSE, dense)
     return instance

@@ -4,11 +4,17 @@ from gradtyped.checker.definitions import Class, Function, Partial, Super
 from gradtyped.checker.forgetting import forget
 from gradtyped.checker.heap import MISSING
 from gradtyped.checker.hints import BuiltinHint, ClassHint, TensorHint, UnionHint
-from gradtyped.checker.interpreter import attributes, conditions, construction, hint_reader
+from gradtyped.checker.interpreter import (
+    attributes,
+    conditions,
+    construction,
+    hint_reader,
+    symbolic,
+)
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.rules.registry import rule
 from gradtyped.checker.run import Run
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import (
     OTHER_KEYWORDS,
@@ -194,6 +200,22 @@ def replaced(op: Op, original: Value, /, **changes: Value) -> Value:
     names = construction.fields_of(original.cls)
     values = {name: changes.get(name, attributes.get(op.run, original, name)) for name in names}
     return construction.from_fields(op.run, original.cls, values)
+
+
+@rule("gradtyped_stubs.dataclass_init")
+def dataclass_init(
+    op: Op, cls: Class, into: Instance, /, *arguments: Value, **keywords: Value
+) -> None:
+    values = construction.bind_fields(op.run, cls, arguments, keywords)
+    if values is None:
+        forget(op.run, into)
+    else:
+        construction.from_fields(op.run, cls, values, into)
+
+
+@rule("gradtyped_stubs.any_instance")
+def any_instance(op: Op, cls: Class) -> Value:
+    return symbolic.Inventor(op.run, {}, Kind.CONSTRUCTOR).invent(ClassHint(cls), None)
 
 
 @rule("copy.deepcopy")

@@ -113,14 +113,6 @@ def incidental(shape: Shape) -> Shape:
     return tuple(d.plain() if isinstance(d, Dim) and d.inserted else d for d in shape)
 
 
-def varying_size() -> Dim:
-    """A size that differs from one element of a list to the next."""
-    size = Dim.unknown()
-    for symbol in size.symbols:
-        symbol.varying = True
-    return size
-
-
 def steady(shape: Shape) -> Shape:
     """The shape of a list's element, with what differs from one to the next made unknown."""
     return tuple(

@@ -13,7 +13,7 @@ from gradtyped.checker.rules.literals import literal
 from gradtyped.checker.rules.registry import rule, to_size, to_tensor
 from gradtyped.checker.rules.reshape import inserted_axis
 from gradtyped.checker.sizes.bounds import at_least
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, Kind, extreme
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, plain, with_one_run
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Items, List, Range, Repeat, Unknown, Value, as_items, is_exact
@@ -99,13 +99,25 @@ def _position(op: Op, size: Dim, bound: Dim) -> Dim:
     signs = {factor > 0 for monomial, factor in solved.terms.items() if monomial}
     offset = solved.terms.get((), 0)
     # As in `-1`, `-k` and `1 - k`.
-    if (signs == {False} and offset <= 1) or (not signs and offset < 0):
+    if (
+        (signs == {False} and offset <= 1)
+        or (not signs and offset < 0)
+        or (signs and bound.negated)
+    ):
+        if _is_limit(-bound, size):
+            return size - extreme("min", size, -bound)
         return Dim.of(0) if at_least(-solved - whole, 1) else size + bound
     if at_least(solved - whole, 1):
         return size
     # A difference may have either sign, unless it is taken from the size itself.
     from_size = all(solved.terms.get(monomial) == k for monomial, k in whole.terms.items())
     return bound if False not in signs or from_size or at_least(solved, 0) else Dim.unknown()
+
+
+def _is_limit(count: Dim, size: Dim) -> bool:
+    """As in `tokens[:, -self.context :]`, where the input is often shorter."""
+    kinds = [side.symbol and side.symbol.kind for side in (count, size)]
+    return kinds == [Kind.CONSTRUCTOR, Kind.ARGUMENT]
 
 
 class _UnknownIndex(Undetermined):

@@ -12,7 +12,6 @@ from gradtyped.checker.rules.arguments import (
     replaced,
     resized,
     size_along,
-    varying_size,
 )
 from gradtyped.checker.rules.indexing import check_index, part_of, sliced
 from gradtyped.checker.rules.registry import rule, to_size
@@ -36,9 +35,9 @@ def _many(
     known = None if count is None else op.facts.size(count).constant
     if known is not None and 0 <= known <= MAX_PIECES:
         return _pieces(op, tensor, dim, [size or Dim.unknown() for _ in range(known)])
-    shape = resized(op, tensor, dim, size or varying_size())
+    shape = resized(op, tensor, dim, size or Dim.varying())
     if shape is not None and known_int(op, dim) is None:
-        shape = tuple(varying_size() for _ in shape)
+        shape = tuple(Dim.varying() for _ in shape)
     return (Repeat((op.view(tensor, shape),), count),)
 
 

@@ -126,6 +126,13 @@ class Dim:
         """A size equal to no other that is known so far."""
         return Dim({(Symbol(name, Kind.UNKNOWN, minimum, None),): 1})
 
+    @staticmethod
+    def varying() -> Dim:
+        """A size that differs from one element of a list to the next."""
+        symbol = Symbol(None, Kind.UNKNOWN, 0, None)
+        symbol.varying = True
+        return Dim({(symbol,): 1})
+
     @property
     def atoms(self) -> list[Atom]:
         return [atom for monomial in self.terms for atom in monomial]

@@ -1,5 +1,6 @@
 """What one path through the code has established about sizes and values."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,12 +8,13 @@ from gradtyped.checker.heap import Heap, Knowledge
 from gradtyped.checker.sizes.dims import (
     Compound,
     Dim,
+    Kind,
     Symbol,
     common_factor,
     exact_quotient,
     without,
 )
-from gradtyped.checker.sizes.shapes import MAX_RANK, Shape, Variadic, split, unknown_dims
+from gradtyped.checker.sizes.shapes import MAX_RANK, Dims, Shape, Variadic, split, unknown_dims
 from gradtyped.checker.sizes.verdicts import Verdict, equal_if_divisions_are_exact, judge
 
 
@@ -52,10 +54,10 @@ class FactsView:
     def judge(self, a: Dim, b: Dim) -> Verdict:
         if a == b:
             return Verdict.EQUAL
-        verdict = judge(self.size(a), self.size(b))
+        verdict = judge(self.size(a), self.size(b), self.known)
         if verdict is Verdict.REQUIREMENT and a.symbol and b.symbol:
             # Tying one name to a constructor size must not hide that it met another name.
-            return judge(a, b)
+            return judge(a, b, self.known)
         return verdict
 
     def _solution(self, symbol: Symbol) -> Dim | None:
@@ -112,6 +114,13 @@ class Facts(FactsView):
                 self.learn(symbol, rest * -factor)
                 return True
         return False
+
+    def set_apart(self, dims: Dims) -> None:
+        """In `"t {self.heads}"` the author has named two different dims, as in `"t h"`."""
+        symbols = [symbol for dim in dims for symbol in dim.symbols]
+        for one, other in itertools.combinations(symbols, 2):
+            if {one.kind, other.kind} == {Kind.ARGUMENT, Kind.CONSTRUCTOR}:
+                self.learn(frozenset((one, other)), True)
 
     def assume_run(self, run: Variadic, shape: Shape) -> None:
         """Record which axes a run stands for."""

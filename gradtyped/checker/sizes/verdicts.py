@@ -3,6 +3,7 @@
 import enum
 import itertools
 import math
+from collections.abc import Container
 from fractions import Fraction
 
 from gradtyped.checker.sizes.bounds import at_least
@@ -17,7 +18,8 @@ class Verdict(enum.Enum):
     IMPOSSIBLE = enum.auto()
 
 
-def judge(a: Dim, b: Dim) -> Verdict:
+def judge(a: Dim, b: Dim, known: Container[object] = ()) -> Verdict:
+    """`known` holds the pairs of symbols that an annotation has set apart, as frozensets."""
     if a == b:
         return Verdict.EQUAL
     if a.is_varying or b.is_varying:
@@ -30,7 +32,7 @@ def judge(a: Dim, b: Dim) -> Verdict:
     if a.constant is not None or b.constant is not None:
         return Verdict.REQUIREMENT
     try:
-        return _judge_at_generic_sizes(a, b)
+        return _judge_at_generic_sizes(a, b, known)
     except _NoValue:
         return Verdict.REQUIREMENT
 
@@ -47,7 +49,7 @@ class _NoValue(Exception):
     pass
 
 
-def _judge_at_generic_sizes(a: Dim, b: Dim) -> Verdict:
+def _judge_at_generic_sizes(a: Dim, b: Dim, known: Container[object]) -> Verdict:
     """With exact divisions both sides are rational functions, which unrelated points identify."""
     symbols = a.symbols | b.symbols
     first, second = _generic_point(symbols, 0), _generic_point(symbols, 1)
@@ -58,10 +60,11 @@ def _judge_at_generic_sizes(a: Dim, b: Dim) -> Verdict:
         return Verdict.IMPOSSIBLE
     named = [symbol for symbol in symbols if symbol.kind is not Kind.UNKNOWN]
     for one, other in itertools.combinations(named, 2):
-        if one.kind is other.kind and one.owner is other.owner:
+        are_alike = one.kind is other.kind and one.owner is other.owner
+        if are_alike or frozenset((one, other)) in known:
             merged = first | {one: first[other]}
             if _value(a, merged) == _value(b, merged):
-                is_argument = one.kind is Kind.ARGUMENT
+                is_argument = Kind.ARGUMENT in (one.kind, other.kind)
                 return Verdict.SAME_ARGUMENTS if is_argument else Verdict.SAME_CONSTRUCTOR_SIZES
     return Verdict.REQUIREMENT
 

@@ -1,2 +1,2 @@
-from ._pointwise import *
 from ._algebra import *
+from ._pointwise import *
