@@ -48,7 +48,7 @@ text {{ font-family: Menlo, Consolas, "DejaVu Sans Mono", monospace; font-size: 
 
 with tempfile.TemporaryDirectory() as folder:
     Path(folder, "attention.py").write_text(MODEL)
-    command = [Path(sysconfig.get_path("scripts"), "gradtyped"), *ARGUMENTS]
+    command = [os.path.join(sysconfig.get_path("scripts"), "gradtyped"), *ARGUMENTS]
     colours = os.environ | {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""}
     output = subprocess.check_output(command, cwd=folder, env=colours, text=True)
 listing = Text.from_ansi(output.rstrip())

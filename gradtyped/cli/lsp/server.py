@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import time
@@ -164,6 +165,8 @@ async def _inlay_hints(parameters: types.InlayHintParams) -> list[types.InlayHin
 
 
 def run(options: argparse.Namespace) -> int:
+    # Unlike a single check, a server makes garbage: each old version of a buffer.
+    gc.set_threshold(100_000, 2, 5)
     server.start_io()
     return 0
 

@@ -1,0 +1,250 @@
+"""A real server process, spoken to over its pipes."""
+
+import gc
+import json
+import queue
+import random
+import subprocess
+import sys
+import threading
+import weakref
+
+import pytest
+
+from gradtyped.cli.lsp.workspace import Workspace
+
+MODEL = """\
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+import layers
+
+
+def f(x: Float[Tensor, "b d"]):
+    h = x @ torch.zeros(8, 4)
+    return h @ layers.weight()
+"""
+LAYERS = "import torch\n\n\ndef weight():\n    return torch.zeros(4, 2)\n"
+WHOLE_FILE = {"start": {"line": 0, "character": 0}, "end": {"line": 999, "character": 0}}
+
+
+class Editor:
+    def __init__(self, root, encoding="utf-16"):
+        program = "import sys, gradtyped.cli.main as m; sys.exit(m.main(['lsp']))"
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self.root, self.opened, self.diagnostics, self.messages = root, set(), {}, []
+        self.inbox = queue.Queue()
+        threading.Thread(target=self.read, daemon=True).start()
+        capabilities = {"general": {"positionEncodings": [encoding]}}
+        self.request("initialize", rootUri=root.as_uri(), capabilities=capabilities)
+
+    def read(self):
+        with self.process.stdout as pipe:
+            while header := pipe.readline():
+                while pipe.readline().strip():
+                    pass
+                self.inbox.put(json.loads(pipe.read(int(header.split()[1]))))
+
+    def send(self, method, parameters, **more):
+        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": parameters, **more})
+        self.process.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        self.process.stdin.flush()
+
+    def request(self, method, **parameters):
+        self.send(method, parameters or None, id=1)
+        while "method" in (message := self.inbox.get(timeout=60)):
+            told = message["params"]
+            if "diagnostics" in told:
+                self.diagnostics[told["uri"]] = told["diagnostics"]
+            else:
+                self.messages.append(told["message"])
+        assert "error" not in message, message
+        return message["result"]
+
+    def file(self, name):
+        return {"uri": (self.root / name).as_uri(), "version": 1}
+
+    def type(self, name, text):
+        if name in self.opened:
+            change = {"textDocument": self.file(name), "contentChanges": [{"text": text}]}
+            self.send("textDocument/didChange", change)
+        else:
+            self.opened.add(name)
+            opened = {**self.file(name), "languageId": "python", "text": text}
+            self.send("textDocument/didOpen", {"textDocument": opened})
+
+    def close(self, name):
+        self.opened.remove(name)
+        self.send("textDocument/didClose", {"textDocument": self.file(name)})
+
+    def hints(self, name):
+        found = self.request(
+            "textDocument/inlayHint", textDocument=self.file(name), range=WHOLE_FILE
+        )
+        return sorted(
+            (h["position"]["line"], h["position"]["character"], h["label"]) for h in found
+        )
+
+    def shown(self, name):
+        self.hints(name)  # They are answered once the check is over.
+        return self.diagnostics[self.file(name)["uri"]]
+
+    def errors(self, name):
+        return [d["range"]["start"]["line"] for d in self.shown(name) if d["severity"] == 1]
+
+    def hover(self, name, line, character):
+        position = {"line": line, "character": character}
+        found = self.request("textDocument/hover", textDocument=self.file(name), position=position)
+        return found and found["contents"]["value"]
+
+    def quit(self):
+        self.request("shutdown")
+        self.send("exit", None)
+        self.process.stdin.close()
+        assert self.process.wait(timeout=60) == 0
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    editor = Editor(tmp_path_factory.mktemp("my project é"))
+    yield editor
+    editor.quit()
+
+
+@pytest.fixture
+def editor(session):
+    (session.root / "layers.py").write_text(LAYERS)
+    session.type("model.py", MODEL)
+    yield session
+    for name in list(session.opened):
+        session.close(name)
+    assert not session.messages
+
+
+def test_diagnostics_follow_the_buffer(editor):
+    assert editor.shown("model.py") == []
+    editor.type("model.py", MODEL.replace("(8, 4)", "(8, 5)"))
+    [error] = editor.shown("model.py")
+    assert (error["code"], error["source"]) == ("tensor-shape", "gradtyped")
+    assert error["range"] == {
+        "start": {"line": 9, "character": 11},
+        "end": {"line": 9, "character": 30},
+    }
+    editor.type("model.py", MODEL.replace("(8, 4)", "(8, 5)").rstrip() + "  # type: ignore\n")
+    assert editor.shown("model.py") == []
+
+
+def test_hints_and_hover(editor):
+    assert editor.hints("model.py") == [
+        (7, 31, " requires d == 8"),
+        (8, 5, ': Float32[Tensor, "b 4"]'),
+        (9, 30, ' -> Float32[Tensor, "b 2"]'),
+    ]
+    assert '"b d"' in editor.hover("model.py", 8, 8)
+    assert '"8 4", Device("cpu")' in editor.hover("model.py", 8, 20)
+    assert "requires d == 8" in editor.hover("model.py", 7, 4)
+    assert [editor.hover("model.py", *at) for at in ((0, 8), (5, 0), (99, 0))] == [None] * 3
+
+
+def test_an_edit_reaches_the_files_that_import_it(editor):
+    editor.type("layers.py", LAYERS.replace("(4, 2)", "(3, 2)"))
+    assert editor.errors("model.py") == [9]
+    editor.type("layers.py", LAYERS.replace("(4, 2)", "(3, "))
+    assert editor.errors("model.py") == [9]
+    editor.type("layers.py", LAYERS)
+    assert editor.errors("model.py") == []
+    editor.type("layers.py", LAYERS.replace("(4, 2)", "(3, 2)"))
+    assert editor.errors("model.py") == [9]
+    editor.close("layers.py")
+    assert editor.errors("model.py") == []
+
+
+def test_a_change_on_disk_is_seen_through_another_module(editor):
+    (editor.root / "layers.py").write_text("from weights import weight\n")
+    for rows, errors in (4, []), (3, [9]), (4, []):
+        (editor.root / "weights.py").write_text(LAYERS.replace("(4,", f"({rows},"))
+        editor.type("model.py", f"{MODEL}# {rows}\n")
+        assert editor.errors("model.py") == errors
+
+
+def test_what_is_known_moves_with_its_line_while_the_text_does_not_parse(editor):
+    broken = MODEL.replace("(8, 4)", "(8, 5)")
+    editor.type("model.py", broken)
+    assert editor.errors("model.py") == [9]
+    editor.type("model.py", broken.replace("    h =", "    y = torch.\n    h ="))
+    assert editor.errors("model.py") == [10]
+    assert "once this parses" in editor.shown("model.py")[-1]["message"]
+    assert (9, 5, ': Float32[Tensor, "b 5"]') in editor.hints("model.py")
+    assert '"b 5"' in editor.hover("model.py", 9, 4)
+
+
+def test_half_typed_code_never_ends_the_server(editor):
+    rng = random.Random(0)
+    texts = [MODEL[:end] for end in range(0, len(MODEL), 3)]
+    texts += [MODEL[:at] + rng.choice('(["\\\t\0\r:😀') + MODEL[at + 1 :] for at in range(60, 160)]
+    texts += ["(" * 5000, "x = " + "-" * 50_000 + "1", 'x = "\ud800"']
+    for text in texts:
+        editor.type("model.py", text)
+        editor.hover("model.py", rng.randrange(11), rng.randrange(40))
+        editor.hints("model.py")
+    editor.type("model.py", MODEL.replace("(8, 4)", "(8, 5)"))
+    assert editor.errors("model.py") == [9]
+
+
+@pytest.mark.parametrize(("encoding", "unit"), [("utf-8", 1), ("utf-16", 2), ("utf-32", 4)])
+def test_columns_after_text_that_is_not_ascii(tmp_path, encoding, unit):
+    start = 's = "größe 😀\u2028"; '
+    line = f"{start}é = torch.zeros(2); é @ torch.zeros(3)"
+
+    def column(before):
+        return len(before.encode(encoding + "-le" * (unit > 1))) // unit
+
+    editor = Editor(tmp_path, encoding)
+    editor.type("model.py", f"\ufeffimport torch\r\n\x0c\r\n{line}\r\n")
+    [error] = editor.shown("model.py")
+    assert error["range"] == {
+        "start": {"line": 2, "character": column(line[: line.rindex("é")])},
+        "end": {"line": 2, "character": column(line)},
+    }
+    assert editor.hints("model.py") == [(2, column(f"{start}é"), ': Float32[Tensor, "2"]')]
+    assert '"2"' in editor.hover("model.py", 2, column(start))
+    assert editor.hover("model.py", 2, column(start) - 1) is None
+    editor.quit()
+
+
+def test_bad_settings_are_reported_once_and_can_be_mended(editor):
+    settings = editor.root / "pyproject.toml"
+    settings.write_text("[tool.gradtyped]\nstub = 1\n")
+    editor.send("textDocument/didSave", {"textDocument": editor.file("model.py")})
+    assert editor.hints("model.py") == []
+    editor.type("model.py", MODEL.replace("(8, 4)", "(8, 5)"))
+    assert editor.hints("model.py") == []
+    assert "has no 'stub'" in editor.messages.pop()
+    settings.unlink()
+    editor.send("textDocument/didSave", {"textDocument": editor.file("model.py")})
+    assert editor.errors("model.py") == [9]
+
+
+def test_what_an_edit_broke_is_found_before_the_rest_is_checked(tmp_path):
+    others = "".join(f"def other{n}(): pass\n" for n in range(50))
+    text = f"import torch\nN = 3\n{others}def last():\n    torch.zeros(N) @ torch.zeros(3)\n"
+    workspace = Workspace()
+    workspace.change("model", tmp_path / "model.py", text)
+    assert len(list(workspace.check())) > 50
+    workspace.change("model", tmp_path / "model.py", text.replace("N = 3", "N = 4"))
+    counts = [len(workspace.documents[uri].diagnostics) for uri in workspace.check()]
+    assert counts[:2] == [0, 1] and counts[-1] == 1
+
+
+def test_old_versions_are_freed(tmp_path):
+    workspace, versions = Workspace(), []
+    for n in range(2, 5):
+        text = MODEL.replace("torch.zeros(8, 4)", f"torch.nn.Linear(8, len(x) // {n}).weight.T")
+        workspace.change("model", tmp_path / "model.py", text)
+        list(workspace.check())
+        versions.append(weakref.ref(workspace.documents["model"].module))
+    gc.collect()
+    assert [version() is None for version in versions] == [True, True, False]
