@@ -264,8 +264,7 @@ class Op:
     def stamped(self, shape: Shape) -> Shape:
         """Record this operation as the origin of the axes that are new."""
         dims = plain(shape)
-        if any(dim.constant != 1 and dim.is_named for dim in dims):
-            self.run.earn()
+        self.run.earn(dims)
         if all(dim.origin for dim in dims):
             return shape
         site = self.run.site

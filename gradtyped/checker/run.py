@@ -15,6 +15,7 @@ from gradtyped.checker.heap import Changes, Heap, Replacements
 from gradtyped.checker.modules.loader import Loader
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import Facts
+from gradtyped.checker.sizes.shapes import Dims
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import NARROWABLE, Instance, Value
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 STEP_BUDGET = 20_000
 # Statements in callees that hold no known size are paid for with credit, which each tensor of
 # known size earns.
-FIRST_CREDIT = 100
+FIRST_CREDIT = 50
 CREDIT_PER_TENSOR = 20
 
 
@@ -114,19 +115,16 @@ class Run:
         return all(frame.doubt < Doubt.UNKNOWN for frame in self.frames[1:])
 
     @property
-    def has_credit(self) -> bool:
-        return self.credit > 0
-
-    @property
     def site(self) -> Site:
         """The innermost place in the user's own code."""
         own = (frame for frame in reversed(self.frames) if frame.module.is_project)
         return next(own, self.frames[0]).site
 
-    def earn(self) -> None:
-        """A tensor of known size has been made."""
-        self.earned += 1
-        if self.can_report:
+    def earn(self, dims: Dims) -> None:
+        """A tensor with these dims has been made."""
+        telling = [dim for dim in dims if dim.constant != 1 and dim.is_named]
+        self.earned += bool(telling)
+        if any(dim.is_known for dim in telling) and self.can_report:
             self.credit = max(self.credit, 0) + CREDIT_PER_TENSOR
 
     def current(self, value: Value) -> Value:

@@ -28,8 +28,9 @@ _USES_A_TENSOR = re.compile(
     r"\.(shape|size\(|view\(|unsqueeze|permute|dim\()|reveal_type|\bnn\.[A-Z]"
 )
 _TENSOR_PACKAGES = ("torch.", "einops.", "gradtyped.")
-# A helper of up to this many lines may well compute a size.
-SHORT = 40
+# A helper of up to this many lines is too cheap to leave out.
+SHORT = 12
+LINES_PER_CREDIT = 2
 
 
 def should_check(run: Run, function: Function) -> bool:
@@ -47,15 +48,24 @@ def should_check(run: Run, function: Function) -> bool:
 
 
 def should_follow(run: Run, function: Function, values: Keywords) -> bool:
+    lines = function.text.count("\n")
+    if any(map(_has_known_size, values.values())):
+        return run.can_report or run.credit > 0
     is_constructor = function.name.endswith("init__")
-    takes_tensors = any(isinstance(value, Tensor) for value in values.values())
-    if run.can_report and any(map(_has_known_size, values.values())):
-        return True
-    if not run.has_credit:
-        builds = is_constructor or (len(run.frames) == 1 and not takes_tensors)
-        return builds and run.can_report and makes_tensors(run, function)
-    is_short = function.text.count("\n") <= SHORT
-    return is_short or is_constructor or takes_tensors or makes_tensors(run, function)
+    if is_constructor or (len(run.frames) == 1 and not _takes(values, Tensor)):
+        is_informed = len(values) <= 1 or _takes(values, int, Dim, tuple, List, Instance)
+        if (run.can_report or run.credit > 0) and is_informed and makes_tensors(run, function):
+            return True
+    if run.credit * LINES_PER_CREDIT <= lines:
+        return False
+    if not run.can_report:
+        return lines <= SHORT or is_constructor
+    computes_a_size = _takes(values, int, Dim, tuple)
+    return lines <= SHORT or is_constructor or computes_a_size or makes_tensors(run, function)
+
+
+def _takes(values: Keywords, *kinds: type) -> bool:
+    return any(type(value) in kinds for value in values.values())
 
 
 def makes_tensors(run: Run, function: Function) -> bool:

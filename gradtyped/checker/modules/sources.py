@@ -13,7 +13,8 @@ from gradtyped.checker.modules.bindings import Bindings
 
 _GLOBAL = re.compile(r"^[ \t]*global[ \t]+([\w, \t]+)", re.MULTILINE)
 # `owner.name = ...`, `owner.name += ...`, and the same for an item of it.
-_ATTRIBUTE_WRITE = re.compile(r"(\w+|[\])])\.(\w+)(?:\[[^\n=]*\])? *(?:[-+*/|]|//)?=(?!=)")
+_ATTRIBUTE_WRITE = re.compile(r"\.(\w+)(?:\[[^\n=]*\])? *(?:[-+*/|]|//)?=(?!=)")
+_LAST_WORD = re.compile(r"\w*$")
 
 
 class Provenance(enum.Enum):
@@ -53,7 +54,12 @@ class Module:
     @cached_property
     def attribute_writes(self) -> frozenset[tuple[str, str]]:
         """The (owner, attribute) pairs that are assigned other than through `self`."""
-        return frozenset(pair for pair in _ATTRIBUTE_WRITE.findall(self.text) if pair[0] != "self")
+        pairs = set()
+        for write in _ATTRIBUTE_WRITE.finditer(self.text):
+            if not self.text.endswith(" self", 0, write.start()):
+                before = self.text[max(write.start() - 80, 0) : write.start()]
+                pairs.add((_LAST_WORD.findall(before)[0], write[1]))
+        return frozenset(pair for pair in pairs if pair[0] != "self")
 
     @cached_property
     def changes_torch_defaults(self) -> bool:
