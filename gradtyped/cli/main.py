@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status: int = options.run(options)
     except (UsageError, SettingsError) as error:
         print(f"gradtyped: error: {error}", file=sys.stderr)
+        return COULD_NOT_RUN
+    except BrokenPipeError:  # As under `| head`. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_RUN
     return status
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -123,3 +125,12 @@ def test_an_unreadable_file_is_not_passed_over(coverage, tmp_path):
 
 def test_a_long_sum(report):
     assert report("return " + " + ".join(["x"] * 1500))["total"]["percent"] == 100
+
+
+def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
+    (tmp_path / "model.py").write_text(HEADER)
+    program = "import sys, gradtyped.cli.main as m; sys.exit(m.main(['coverage', '.']))"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", program], cwd=tmp_path, **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 2)
