@@ -1,0 +1,250 @@
+"""Confirm each recorded report by running it: `python -m benchmarks.real_code.confirm FOLDER`.
+
+The packages' own code runs on the CPU. Heavy and GPU-only imports are mocks, as are nerfstudio's
+data pipelines and its viewer's server.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import get_type_hints
+from unittest.mock import MagicMock, Mock, patch
+
+import numpy as np
+import torch
+from jaxtyping import AnnotationError
+from torch import eye, ones, rand
+
+from benchmarks.real_code.evidence import Unconfirmed, passes_wrong, raises, returns_wrong
+from benchmarks.real_code.packages import RECORDED, folder_from_command_line
+
+MOCKED = {
+    *("appdirs", "comet_ml", "cv2", "gsplat", "imageio", "mediapy", "nerfacc", "open3d"),
+    *("pymeshlab", "pytorch_msssim", "skimage", "tensorly", "tinycudann"),
+    *("torchvision", "trimesh", "tyro", "viser", "wandb", "xatlas"),
+    *("nerfstudio.pipelines", "nerfstudio.viewer_legacy.viser", "torch.utils.tensorboard"),
+}
+FLOAT_INDEX = "tensors used as indices must be long"
+
+# A place, the function that judges it, and that function's other arguments.
+Cases = Iterator[tuple[str, Callable[..., str], *tuple[object, ...]]]
+
+
+def camera_cases() -> Cases:
+    from nerfstudio.cameras import camera_paths, camera_utils
+    from nerfstudio.cameras.cameras import CameraType
+
+    at = "nerfstudio/cameras/camera_paths.py"
+    run = partial(camera_paths.get_interpolated_camera_path, two_cameras(), 3, order_poses=False)
+    yield f"{at}:44", passes_wrong, run, "cx"
+    run = partial(camera_paths.get_spiral_path, two_cameras(times=rand(2)), steps=3, radius=0.1)
+    yield f"{at}:113", passes_wrong, run, "times"
+
+    run = partial(camera_utils.get_interpolated_k, eye(3), eye(3), steps=2)
+    yield "nerfstudio/cameras/camera_utils.py:206", returns_wrong, run
+
+    for line, kind in (727, CameraType.OMNIDIRECTIONALSTEREO_L), (779, CameraType.VR180_L):
+        run = partial(two_cameras(camera_type=kind).generate_rays, 0)
+        yield f"nerfstudio/cameras/cameras.py:{line}", returns_wrong, run
+
+
+def exporter_cases() -> Cases:
+    from nerfstudio.exporter import exporter_utils, marching_cubes, texture_utils
+
+    mesh = Mock()
+    mesh.vertex_matrix.return_value = mesh.vertex_normal_matrix.return_value = np.eye(3)
+    mesh.vertex_color_matrix.return_value = np.eye(3)
+    mesh.face_matrix.return_value = np.array([[0, 1, 2]], dtype=np.int32)
+    run = partial(exporter_utils.get_mesh_from_pymeshlab_mesh, mesh)
+    yield "nerfstudio/exporter/exporter_utils.py:64", passes_wrong, run, "faces"
+
+    at = "nerfstudio/exporter/marching_cubes.py"
+    mask, sdf = ones(8, 8, 8, dtype=torch.bool), lambda points: ones(len(points))
+    evaluate = marching_cubes.evaluate_multiresolution_sdf
+    run = partial(evaluate, sdf, [rand(3, 8, 8, 8)], mask[None, None], 1.0, -1.0, 8)
+    yield f"{at}:103", raises, run, "Bool"
+    # As written, this function moves 512**3 points to the GPU. Here 16**3 stay on the CPU.
+    generate = marching_cubes.generate_mesh_with_multires_marching_cubes.__wrapped__
+    constants = tuple(16 if c == 512 else c for c in generate.__code__.co_consts)
+    generate.__code__ = generate.__code__.replace(co_consts=constants)
+    on_cpu = patch.object(torch.Tensor, "cuda", torch.Tensor.cpu)(generate)
+    yield f"{at}:224", passes_wrong, partial(on_cpu, sdf, 16, coarse_mask=mask), "coarse_mask"
+
+    at = "nerfstudio/exporter/texture_utils.py"
+    yield f"{at}:74", returns_wrong, partial(texture_utils.get_texture_image, 5, 4, "cpu")
+    run = partial(texture_utils.unwrap_mesh_per_uv_triangle, eye(3), ones(2, 3), eye(3), 4)
+    yield f"{at}:182", raises, run, FLOAT_INDEX
+    yield f"{at}:183", partial(raises, after=f"{at}:182"), run, FLOAT_INDEX
+    faces = get_type_hints(texture_utils.unwrap_mesh_with_xatlas)["faces"]
+    yield f"{at}:213", cannot_be_evaluated, faces, ones(2, 3, 1)
+
+
+def field_cases() -> Cases:
+    from nerfstudio.field_components.embedding import Embedding
+    from nerfstudio.field_components.encodings import TriplaneEncoding
+    from nerfstudio.fields.sdf_field import LearnedVariance, SDFField, SDFFieldConfig
+
+    run = partial(Embedding(10, 8), ones(5, 2, dtype=torch.long))
+    yield "nerfstudio/field_components/embedding.py:54", returns_wrong, run
+    run = partial(TriplaneEncoding(), rand(5, 2, 3))
+    yield "nerfstudio/field_components/encodings.py:654", returns_wrong, run
+
+    at = "nerfstudio/fields/sdf_field.py"
+    yield f"{at}:54", returns_wrong, partial(LearnedVariance(0.1), rand(1))
+    sys.modules["tinycudann"].Encoding.return_value.n_output_dims = 32
+    field = SDFField(SDFFieldConfig(), aabb=rand(2, 3), num_images=1)
+    run = partial(field.get_outputs, ray_samples(5, 4), return_alphas=True)
+    yield f"{at}:443", passes_wrong, run, "gradients"
+
+
+def loss_cases() -> Cases:
+    from nerfstudio.model_components import losses
+
+    at = "nerfstudio/model_components/losses.py"
+    samples, depth, sigma = rand(5, 4, 1), rand(5, 1), rand(0)
+    run = partial(losses.ds_nerf_depth_loss, samples, depth, samples, samples, sigma)
+    yield f"{at}:247", returns_wrong, run
+    run = partial(losses.urban_radiance_field_depth_loss, samples, depth, depth, samples, sigma)
+    yield f"{at}:286", returns_wrong, run
+    yield f"{at}:343", returns_wrong, partial(losses.monosdf_normal_loss, rand(5, 3), rand(5, 3))
+    maps = rand(1, 32, 4), rand(1, 32, 4), ones(1, 32, 4, dtype=torch.bool)
+    for line, loss in (375, losses.MiDaSMSELoss()), (458, losses.GradientLoss().gradient_loss):
+        yield f"{at}:{line}", passes_wrong, partial(loss, *maps), "input_tensor"
+
+
+def sampler_cases() -> Cases:
+    from nerfstudio.model_components import renderers
+    from nerfstudio.model_components.ray_samplers import NeuSSampler, VolumetricSampler
+    from nerfstudio.models.instant_ngp import FieldHeadNames, NGPModel
+
+    at = "nerfstudio/model_components/ray_samplers.py"
+    render = NeuSSampler.rendering_sdf_with_fixed_inv_s
+    yield f"{at}:740", raises, partial(render, ray_samples(5, 2), rand(5, 1), 64), "stack expects"
+    # No declared input gets past line 740, so this is the input of the real caller.
+    run = partial(render, ray_samples(5, 4), rand(5, 4), 64)
+    yield f"{at}:751", partial(returns_wrong, conforming=False), run
+
+    # The sampler declares float ray indices and the renderers int ones, so one of them is broken.
+    # On an empty grid it is the sampler itself that makes the indices.
+    rays = two_cameras().generate_rays(0).flatten()
+    sampler = VolumetricSampler(Mock(sampling=Mock(return_value=[ones(0)] * 3)))
+    samples, indices = sampler(rays, 0.1)
+    model = Mock(
+        config=Mock(use_gradient_scaling=False),
+        sampler=Mock(return_value=(samples, indices.float())),
+        field=lambda _: {FieldHeadNames.RGB: rand(1, 3), FieldHeadNames.DENSITY: rand(1, 1)},
+        renderer_rgb=renderers.RGBRenderer(),
+        renderer_depth=renderers.DepthRenderer("expected"),
+        renderer_accumulation=renderers.AccumulationRenderer(),
+    )
+    sys.modules["nerfacc"].render_weight_from_density.return_value = [rand(1)]
+    sys.modules["nerfacc"].accumulate_along_rays.return_value = rand(len(rays), 1)
+
+    def either_way(place: str) -> str:
+        as_run = returns_wrong(f"{at}:519", partial(sampler, rays, 0.1))
+        as_declared = passes_wrong(place, partial(NGPModel.get_outputs, model, rays), "ray_indices")
+        return f"{as_run}; were it as declared, {as_declared}"
+
+    for line in 201, 207, 210:
+        yield f"nerfstudio/models/instant_ngp.py:{line}", either_way
+
+
+def polyhedron_cases() -> Cases:
+    from nerfstudio.utils.math import _tesselate_geodesic, generate_polyhedron_basis
+
+    at = "nerfstudio/utils/math.py"
+    yield f"{at}:428", raises, partial(_tesselate_geodesic, eye(3), ones(1, 3), 1), FLOAT_INDEX
+    for line, solid in (506, "icosahedron"), (512, "octahedron"):
+        yield f"{at}:{line}", passes_wrong, partial(generate_polyhedron_basis, solid, 1), "faces"
+
+
+def viewer_cases() -> Cases:
+    from nerfstudio.viewer_legacy.server.viewer_state import ViewerLegacyState
+
+    at = "nerfstudio/viewer_legacy/server/viewer_state.py"
+    viewer = MagicMock()
+    viewer.camera_message = Mock(
+        fov=50.0, aspect=1.0, camera_type="perspective", matrix=eye(4).flatten().tolist()
+    )
+    viewer.control_panel.time = 0.0
+    viewer.get_model.return_value.device = "cpu"
+    yield f"{at}:322", passes_wrong, partial(ViewerLegacyState.get_camera, viewer, 4, 6), "fx"
+
+    dataset = MagicMock(cameras=two_cameras())
+    dataset.__len__.return_value = 1
+    dataset.__getitem__.return_value = {"image": rand(20, 30, 3)}
+    viewer._pick_drawn_image_idxs.return_value = np.arange(1)
+    sys.modules["cv2"].imencode.return_value = True, np.zeros(1)
+    run = partial(ViewerLegacyState.init_scene, viewer, dataset, "paused")
+    yield f"{at}:378", passes_wrong, run, "image"
+
+
+def timm_cases() -> Cases:
+    from timm.models.mobilevit import LinearSelfAttention
+
+    run = partial(LinearSelfAttention(8), rand(2, 8, 4, 5), x_prev=rand(2, 8, 4, 5))
+    yield "timm/models/mobilevit.py:377", raises, run, "stride"
+
+
+def two_cameras(**options: object):
+    from nerfstudio.cameras.cameras import Cameras
+
+    return Cameras(eye(4)[:3].repeat(2, 1, 1), fx=5.0, fy=5.0, cx=3.0, cy=2.0, **options)
+
+
+def ray_samples(rays: int, samples: int):
+    edges = torch.linspace(0, 1, samples + 1).repeat(rays, 1)[..., None]
+    bundle = two_cameras().generate_rays(0).flatten()[:rays]
+    return bundle.get_ray_samples(edges[:, :-1], edges[:, 1:])
+
+
+def cannot_be_evaluated(place: str, annotation: type, value: torch.Tensor) -> str:
+    try:
+        isinstance(value, annotation)
+    except AnnotationError as error:
+        return f"isinstance raises AnnotationError: {error}"
+    raise Unconfirmed("jaxtyping evaluates the annotation")
+
+
+class MockImporter(MetaPathFinder, Loader):
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        mocked = any(f"{name}.".startswith(f"{package}.") for package in MOCKED)
+        return ModuleSpec(name, self, is_package=True) if mocked else None
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return MagicMock(name=spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
+def main() -> int:
+    sys.path.insert(0, str(folder_from_command_line(__doc__)))
+    sys.meta_path.insert(0, MockImporter())
+    sys.dont_write_bytecode = True
+    warnings.simplefilter("ignore")
+    torch.manual_seed(0)
+    confirmed = set()
+    for cases in (
+        *(camera_cases, exporter_cases, field_cases, loss_cases),
+        *(sampler_cases, polyhedron_cases, viewer_cases, timm_cases),
+    ):
+        for place, judge, *arguments in cases():
+            try:
+                print(f"{place}: {judge(place, *arguments)}")
+                confirmed.add(place)
+            except Unconfirmed as reason:
+                print(f"{place}: NOT CONFIRMED: {reason}")
+    recorded = {f"{file}:{line}" for file, lines in RECORDED.items() for line in lines}
+    print(f"\n{len(confirmed & recorded)} of {len(recorded)} recorded reports confirmed")
+    for place in sorted(confirmed ^ recorded):
+        print(f"{place} is {'not confirmed' if place in recorded else 'not recorded'}")
+    return int(confirmed != recorded)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
