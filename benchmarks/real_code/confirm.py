@@ -11,7 +11,7 @@ from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import get_type_hints
+from typing import Any, get_type_hints
 from unittest.mock import MagicMock, Mock, patch
 
 import numpy as np
@@ -190,13 +190,13 @@ def timm_cases() -> Cases:
     yield "timm/models/mobilevit.py:377", raises, run, "stride"
 
 
-def two_cameras(**options: object):
+def two_cameras(**options: object) -> Any:
     from nerfstudio.cameras.cameras import Cameras
 
     return Cameras(eye(4)[:3].repeat(2, 1, 1), fx=5.0, fy=5.0, cx=3.0, cy=2.0, **options)
 
 
-def ray_samples(rays: int, samples: int):
+def ray_samples(rays: int, samples: int) -> Any:
     edges = torch.linspace(0, 1, samples + 1).repeat(rays, 1)[..., None]
     bundle = two_cameras().generate_rays(0).flatten()[:rays]
     return bundle.get_ray_samples(edges[:, :-1], edges[:, 1:])
