@@ -75,23 +75,34 @@ def measure_loading(name: str) -> None:
 
 
 def measure_generation(name: str) -> None:
-    model, peer = pretrained.load(name), PEERS[name].from_pretrained(name, dtype=torch.float32)
-    # No rules on either side, and no end token, so that both write the same number of tokens.
+    """No rules on either side, and no end token, so that both write the same number of tokens."""
+    load_ours = partial(pretrained.load, name)
+    load_theirs = partial(PEERS[name].from_pretrained, name, dtype=torch.float32)
+    model, peer = load_ours(), load_theirs()
     start = model.decoding.decoder_start_token_id
-    model.decoding = pretrained.Decoding(decoder_start_token_id=start)
-    peer.generation_config = transformers.GenerationConfig(decoder_start_token_id=start)
-    for batch in (1, 4):
-        tokens = torch.tensor([PROMPT] * batch)
-        ours = partial(pretrained.generate, model, [PROMPT] * batch, NEW_TOKENS)
-        theirs = partial(peer.generate, tokens, max_new_tokens=NEW_TOKENS)
-        assert ours() == theirs()[:, -NEW_TOKENS:].tolist()
-        race(f"generate, batch of {batch}", ours, theirs, 3)
+    rules = pretrained.Decoding(decoder_start_token_id=start)
+
+    def ours(model: Any, batch: int) -> object:
+        return pretrained.generate(model, [PROMPT] * batch, NEW_TOKENS, decoding=rules)
+
+    def theirs(peer: Any, batch: int) -> object:
+        peer.generation_config = type(peer.generation_config)(decoder_start_token_id=start)
+        text = peer.generate(torch.tensor([PROMPT] * batch), max_new_tokens=NEW_TOKENS)
+        return text[:, -NEW_TOKENS:].tolist()
+
+    assert ours(model, 1) == theirs(peer, 1)
+    race("load, then generate", lambda: ours(load_ours(), 1), lambda: theirs(load_theirs(), 1), 3)
+    for size in (1, 4):
+        race(
+            f"generate, batch of {size}", partial(ours, model, size), partial(theirs, peer, size), 4
+        )
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    logging: Any = transformers.logging
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     for name in sys.argv[1:] or PEERS:
         print(name)
         measure_loading(name)

@@ -35,7 +35,7 @@ class Cache:
 
     def __getitem__(self, layer: Module) -> KeyValues:
         """What a self-attention layer has stored."""
-        return KeyValues(*self._first(layer, self.length))
+        return KeyValues(*(room.narrow(2, 0, self.length) for room in self._layers[layer]))
 
     def real_tokens(
         self, batch: int, length: int, padding_mask: Bool[Tensor, "{batch} {length}"] | None
@@ -76,19 +76,16 @@ class Cache:
             return keys, values
         if layer not in self._layers:
             raise ValueError("this cache was filled by another model: start a new Cache()")
-        stored = self._layers[layer]
-        self._layers[layer] = _written(stored[0], start, keys), _written(stored[1], start, values)
-        return self._first(layer, start + keys.shape[2])
+        stored, end = self._layers[layer], start + keys.shape[2]
+        all_keys, all_values = _written(stored[0], start, keys), _written(stored[1], start, values)
+        self._layers[layer] = all_keys, all_values
+        return all_keys.narrow(2, 0, end), all_values.narrow(2, 0, end)
 
     def once(self, layer: Module, context: Tensor, project: Callable[[Tensor], Pair]) -> Pair:
         """A cross-attention layer's keys and values, made again only for another context."""
         if layer not in self._contexts or self._contexts[layer][0] is not context:
             self._contexts[layer] = context, project(context)
         return self._contexts[layer][1]
-
-    def _first(self, layer: Module, count: int) -> Pair:
-        keys, values = self._layers[layer]
-        return keys.narrow(2, 0, count), values.narrow(2, 0, count)
 
 
 def _written(

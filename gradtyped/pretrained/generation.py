@@ -96,6 +96,7 @@ def generate(
     rows = _token_lists(prompts, model.head.out_features)
     if not rows:
         return []
+    _align(model.head.weight)
     training = [module for module in model.modules() if module.training]
     try:
         for module in training:
@@ -106,6 +107,13 @@ def generate(
     finally:
         for module in training:
             module.training = True
+
+
+def _align(weight: Float[Tensor, "vocabulary width"]) -> None:
+    """Older files put weights at odd addresses, where the head's product is much slower."""
+    if weight.is_cpu and weight.data_ptr() % weight.element_size():
+        with torch.inference_mode(False):
+            weight.data = weight.data.clone()
 
 
 def _token_lists(prompts: Sequence[Sequence[int]], vocabulary: int) -> list[list[int]]:

@@ -48,7 +48,7 @@ def stored_keys(folder: Path) -> set[str]:
     pickle, pickle_index, _ = (folder / name for name in _PICKLES)
     with contextlib.suppress(Exception):
         if safetensors.is_file():
-            return set(safe_open(safetensors, "pt").offset_keys())
+            return set(safe_open(safetensors, "pt").keys())  # type: ignore[no-untyped-call]
         if pickle.is_file() and not safetensors_index.is_file():
             return set(torch.load(pickle, map_location="meta", weights_only=True))
         index = safetensors_index if safetensors_index.is_file() else pickle_index

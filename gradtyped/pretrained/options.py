@@ -21,6 +21,7 @@ from typing import (
 Size = Annotated[int, range(1, 2**31)]
 Depth = Annotated[int, range(1, 1025)]
 Index = Annotated[int, range(2**31)]
+Rate = Annotated[float, "from 0 to 1"]
 
 MAX_BYTES = 16 * 2**20
 
@@ -81,16 +82,30 @@ def require_multiple(options: Options, whole: str, part: str) -> None:
         raise ConfigError(f"{whole}={sizes[0]} is not a multiple of {part}={sizes[1]}")
 
 
+def require_token(options: Options, name: str) -> None:
+    token, count = getattr(options, name), vars(options)["vocab_size"]
+    if token is not None and token >= count:
+        raise ConfigError(f"{name}={token} is past the last token of vocab_size={count}")
+
+
 def read_json(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"the file has more than {MAX_BYTES // 2**20} MB")
     try:
-        options = json.loads(path.read_bytes(), object_pairs_hook=_without_conflicts)
+        options = json.loads(
+            path.read_bytes(), object_pairs_hook=_without_conflicts, parse_float=_number
+        )
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise ConfigError(f"not valid JSON: {error}") from None
     if not isinstance(options, dict):
         raise ConfigError(f"expected a JSON object, found {type(options).__name__}")
     return options
+
+
+def _number(text: str) -> float:
+    """JSON has one kind of number, so 12.0 is a size like 12."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -104,6 +119,8 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _fits(value: object, hint: Any) -> bool:
     origin, arguments = get_origin(hint), get_args(hint)
+    if hint is Rate:
+        return isinstance(value, int | float) and _fits(value, float) and value <= 1
     if origin is Annotated:
         return type(value) is int and value in arguments[1]
     if origin is Literal:
@@ -119,6 +136,8 @@ def _fits(value: object, hint: Any) -> bool:
 
 def _describe(hint: Any) -> str:
     origin, arguments = get_origin(hint), get_args(hint)
+    if hint is Rate:
+        return "a number from 0 to 1"
     if origin is Annotated:
         return f"a whole number from {arguments[1][0]} to {arguments[1][-1]}"
     if origin is Literal:

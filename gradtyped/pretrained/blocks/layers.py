@@ -3,7 +3,7 @@
 from typing import Literal
 
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import Module, Parameter, functional
 
 import gradtyped as gt
 from gradtyped import Float, nn
@@ -51,10 +51,9 @@ class GatedFeedForward(FeedForward):
         return self.down(self.dropout(self.act(self.gate(x)) * self.up(x)))
 
 
-def pre_norm(name: str, norm: Module, layer: Module, dropout: float) -> Module:
-    """`x + layer(norm(x))`, with the keys `name.norm` and `name.layer`."""
-    skip = gt.Residual(gt.Named("norm", norm), gt.Named("layer", layer), nn.Dropout(dropout))
-    return gt.Named(name, skip)
+def pre_norm(name: str, norm: Module, layer: Module, *after: Module) -> Module:
+    """`x + after(layer(norm(x)))`, with the keys `name.norm` and `name.layer`."""
+    return gt.Named(name, gt.Residual(gt.Named("norm", norm), gt.Named("layer", layer), *after))
 
 
 def post_norm(name: str, norm: Module, layer: Module, dropout: float) -> tuple[Module, Module]:
@@ -70,8 +69,26 @@ def embedding(count: int, width: int, padding: int | None = None) -> nn.Embeddin
     return table
 
 
+class Head(nn.Linear):
+    """On a CPU, a few rows go through a tall matrix up to twice as fast with the two swapped."""
+
+    def forward(
+        self, input: Float[Tensor, "*batch {self.in_features}"]
+    ) -> Float[Tensor, "*batch {self.out_features}"]:
+        is_few_rows = input.ndim == 2 and 2 <= input.shape[0] <= 8
+        if is_few_rows and input.is_cpu and type(self.weight) is Parameter:
+            return self._swapped(input)
+        return functional.linear(input, self.weight, self.bias)
+
+    def _swapped(
+        self, rows: Float[Tensor, "rows {self.in_features}"]
+    ) -> Float[Tensor, "rows {self.out_features}"]:
+        logits = functional.linear(self.weight, rows).t().contiguous()
+        return logits if self.bias is None else logits + self.bias
+
+
 def logits_head(width: int, vocabulary: int, tied: nn.Embedding | None, bias: bool) -> nn.Linear:
-    head = nn.Linear(width, vocabulary, bias=bias)
+    head = Head(width, vocabulary, bias=bias)
     if tied is not None:
         head.weight = tied.weight
     return head

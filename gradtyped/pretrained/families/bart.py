@@ -21,7 +21,15 @@ from gradtyped.pretrained.blocks.layers import (
 from gradtyped.pretrained.blocks.positions import key_mask, open_window, require_room
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import EncoderDecoder, Names, under
-from gradtyped.pretrained.options import Depth, Index, Options, Size, require_multiple
+from gradtyped.pretrained.options import (
+    Depth,
+    Index,
+    Options,
+    Rate,
+    Size,
+    require_multiple,
+    require_token,
+)
 
 # The position tables start with two rows that are never used.
 OFFSET = 2
@@ -40,9 +48,9 @@ class BartConfig(Options):
     decoder_ffn_dim: Size
     activation_function: Activation = "gelu"
     scale_embedding: bool = False
-    dropout: float = 0.1
-    attention_dropout: float = 0.0
-    activation_dropout: float = 0.0
+    dropout: Rate = 0.1
+    attention_dropout: Rate = 0.0
+    activation_dropout: Rate = 0.0
     pad_token_id: Index = 1
     has_logits_bias: bool = False
 
@@ -63,6 +71,7 @@ class BartConfig(Options):
     )
 
     def __post_init__(self) -> None:
+        require_token(self, "pad_token_id")
         require_multiple(self, "d_model", "encoder_attention_heads")
         require_multiple(self, "d_model", "decoder_attention_heads")
 

@@ -20,7 +20,15 @@ from gradtyped.pretrained.blocks.layers import (
 )
 from gradtyped.pretrained.blocks.positions import key_mask, require_room
 from gradtyped.pretrained.family import Family, Names, under
-from gradtyped.pretrained.options import Depth, Index, Options, Size, require_multiple
+from gradtyped.pretrained.options import (
+    Depth,
+    Index,
+    Options,
+    Rate,
+    Size,
+    require_multiple,
+    require_token,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +42,8 @@ class BertConfig(Options):
     type_vocab_size: Size = 2
     hidden_act: Activation = "gelu"
     layer_norm_eps: float = 1e-12
-    hidden_dropout_prob: float = 0.1
-    attention_probs_dropout_prob: float = 0.1
+    hidden_dropout_prob: Rate = 0.1
+    attention_probs_dropout_prob: Rate = 0.1
     tie_word_embeddings: bool = True
     pad_token_id: Index = 0
 
@@ -46,6 +54,7 @@ class BertConfig(Options):
     )
 
     def __post_init__(self) -> None:
+        require_token(self, "pad_token_id")
         require_multiple(self, "hidden_size", "num_attention_heads")
 
 

@@ -20,7 +20,14 @@ from gradtyped.pretrained.blocks.layers import (
 from gradtyped.pretrained.blocks.positions import Window, open_window
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import Decoder, under
-from gradtyped.pretrained.options import Depth, Options, Size, require_multiple, size_in
+from gradtyped.pretrained.options import (
+    Depth,
+    Options,
+    Rate,
+    Size,
+    require_multiple,
+    size_in,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +40,9 @@ class GPT2Config(Options):
     n_head: Size
     activation_function: Activation = "gelu_new"
     layer_norm_epsilon: float = 1e-5
-    embd_pdrop: float = 0.1
-    attn_pdrop: float = 0.1
-    resid_pdrop: float = 0.1
+    embd_pdrop: Rate = 0.1
+    attn_pdrop: Rate = 0.1
+    resid_pdrop: Rate = 0.1
     tie_word_embeddings: bool = True
 
     fixed: ClassVar[Mapping[str, object]] = {
@@ -88,8 +95,8 @@ def block(config: GPT2Config) -> gt.Stack[Tensor]:
         gt.Named("down", nn.Linear(config.n_inner, width)),
     )
     return gt.Stack(
-        pre_norm("attention", nn.LayerNorm(width, eps), attention, dropout),
-        pre_norm("mlp", nn.LayerNorm(width, eps), mlp, dropout),
+        pre_norm("attention", nn.LayerNorm(width, eps), attention, nn.Dropout(dropout)),
+        pre_norm("mlp", nn.LayerNorm(width, eps), mlp, nn.Dropout(dropout)),
     )
 
 

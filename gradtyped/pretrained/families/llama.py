@@ -26,8 +26,10 @@ from gradtyped.pretrained.options import (
     Depth,
     Index,
     Options,
+    Rate,
     Size,
     require_multiple,
+    require_token,
     size_in,
 )
 
@@ -44,7 +46,7 @@ class LlamaConfig(Options):
     hidden_act: Activation = "silu"
     rms_norm_eps: float = 1e-6
     attention_bias: bool = False
-    attention_dropout: float = 0.0
+    attention_dropout: Rate = 0.0
     mlp_bias: bool = False
     tie_word_embeddings: bool = False
     pad_token_id: Index | None = None
@@ -64,6 +66,7 @@ class LlamaConfig(Options):
     )
 
     def __post_init__(self) -> None:
+        require_token(self, "pad_token_id")
         require_multiple(self, "num_attention_heads", "num_key_value_heads")
         if self.head_dim % 2:
             raise ConfigError(f"head_dim={self.head_dim} must be even, to be rotated in pairs")
@@ -76,6 +79,8 @@ class LlamaConfig(Options):
             if isinstance(given.get(name), dict | None):
                 rope = given.pop(name, None) or {}
                 given |= {"rope_type" if key == "type" else key: rope[key] for key in rope}
+        if given.get("rope_type") in ("linear", "llama3") and "factor" not in given:
+            raise ConfigError(f"rope_type={given['rope_type']!r} needs factor")
         heads = size_in(given, "num_attention_heads")
         if given.get("num_key_value_heads") is None:
             given["num_key_value_heads"] = heads
@@ -123,8 +128,8 @@ def block(config: LlamaConfig) -> gt.Stack[Tensor]:
     )
     mlp = GatedFeedForward(width, config.intermediate_size, config.hidden_act, bias=config.mlp_bias)
     return gt.Stack(
-        pre_norm("attention", nn.RMSNorm(width, eps), attention, 0.0),
-        pre_norm("mlp", nn.RMSNorm(width, eps), mlp, 0.0),
+        pre_norm("attention", nn.RMSNorm(width, eps), attention),
+        pre_norm("mlp", nn.RMSNorm(width, eps), mlp),
     )
 
 

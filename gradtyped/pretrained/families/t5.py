@@ -22,7 +22,7 @@ from gradtyped.pretrained.blocks.layers import (
 from gradtyped.pretrained.blocks.positions import Window, key_mask, open_window
 from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import EncoderDecoder, Names
-from gradtyped.pretrained.options import Depth, Options, Size
+from gradtyped.pretrained.options import ConfigError, Depth, Options, Rate, Size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +39,19 @@ class T5Config(Options):
     dense_act_fn: Activation = "relu"
     is_gated_act: bool = False
     layer_norm_epsilon: float = 1e-6
-    dropout_rate: float = 0.1
+    dropout_rate: Rate = 0.1
     tie_word_embeddings: bool = True
     scale_decoder_outputs: bool = True
     stores_head: bool = False
 
     inert: ClassVar[Collection[str]] = ("initializer_factor", "n_positions")
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.relative_attention_num_buckets // 2 < self.relative_attention_max_distance:
+            raise ConfigError(
+                "half of relative_attention_num_buckets must be at least 2, and less than "
+                "relative_attention_max_distance"
+            )
 
     @classmethod
     def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -89,13 +96,13 @@ def half(config: T5Config, depth: int, decodes: bool) -> gt.Stack[Tensor]:
     eps = config.layer_norm_epsilon
     kind = CausalAttention if decodes else SelfAttention
     attention = kind(width, heads, heads, dim, dropout=dropout, bias=False, scale=1.0)
-    layers = [pre_norm("attention", nn.RMSNorm(width, eps), attention, dropout)]
+    layers = [pre_norm("attention", nn.RMSNorm(width, eps), attention, nn.Dropout(dropout))]
     if decodes:
         cross = CrossAttention(width, heads, heads, dim, dropout=dropout, bias=False, scale=1.0)
-        layers.append(pre_norm("cross", nn.RMSNorm(width, eps), cross, dropout))
+        layers.append(pre_norm("cross", nn.RMSNorm(width, eps), cross, nn.Dropout(dropout)))
     feed_forward = GatedFeedForward if config.is_gated_act else FeedForward
     mlp = feed_forward(width, config.d_ff, config.dense_act_fn, bias=False, dropout=dropout)
-    block = gt.Stack(*layers, pre_norm("mlp", nn.RMSNorm(width, eps), mlp, dropout))
+    block = gt.Stack(*layers, pre_norm("mlp", nn.RMSNorm(width, eps), mlp, nn.Dropout(dropout)))
     return gt.Stack(
         nn.Dropout(dropout),
         gt.Named("blocks", gt.Vector(depth, block)),

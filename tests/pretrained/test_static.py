@@ -1,0 +1,73 @@
+"""The static checker on the families' own source, as it is and with a mistake put in."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from gradtyped.checker.api import Checker, check_source
+from gradtyped.checker.diagnostics import OPT_IN
+from gradtyped.checker.modules.loader import search_path_finder
+from gradtyped.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = ROOT / "gradtyped" / "pretrained"
+FAMILIES = sorted(PACKAGE.glob("families/[a-z]*.py"))
+BLOCKS = sorted(PACKAGE.glob("blocks/[a-z]*.py"))
+
+
+def diagnostics(path, text=None):
+    checker = Checker(search_path_finder([ROOT], []))
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    return [d for d in checker.check(checker.open(name, path, text)) if d.code not in OPT_IN]
+
+
+@pytest.mark.parametrize("path", FAMILIES + BLOCKS, ids=lambda path: path.stem)
+def test_the_source_passes_with_nothing_switched_off(path):
+    assert not re.search("type: *ignore|unchecked", path.read_text())
+    assert diagnostics(path) == []
+
+
+def test_shapes_are_known_throughout_each_family(capsys):
+    main(["coverage", str(PACKAGE / "families"), "--output", "json"])
+    files = json.loads(capsys.readouterr().out)["files"]
+    known = {Path(row["file"]).stem: row["percent"] for row in files if row["tensors"]}
+    assert known.keys() == {path.stem for path in FAMILIES}
+    assert min(known.values()) >= 95, known
+
+
+@pytest.mark.parametrize(
+    ("file", "right", "wrong", "reported", "code"),
+    [
+        ("families/gpt2", "qkv.transpose(1, 3)", "qkv", "window.with_past(", "tensor-shape"),
+        ("blocks/attention", "mixed.transpose(1, 2)", "mixed", "self.out(", "tensor-shape"),
+        (
+            "families/gpt2",
+            "nn.Linear(config.n_inner, width)",
+            "nn.Linear(width, width)",
+            'gt.Named("down"',
+            "tensor-shape",
+        ),
+        ("families/gpt2", "embed(tokens)", "embed(tokens.float())", "self.embed(", "tensor-dtype"),
+    ],
+    ids=["transpose", "transpose back", "mlp width", "float tokens"],
+)
+def test_a_mistake_in_gpt2_is_reported_at_its_line(file, right, wrong, reported, code):
+    path = PACKAGE / f"{file}.py"
+    text = path.read_text().replace(right, wrong)
+    (line,) = [at for at, source in enumerate(text.splitlines(), 1) if reported in source]
+    assert [(d.line, d.code) for d in diagnostics(path, text)] == [(line, code)]
+
+
+def test_a_callers_mistakes_are_reported():
+    program = """
+import torch
+from gradtyped import pretrained
+model = pretrained.load("distilbert/distilgpt2", pretrained.GPT2)
+model(torch.tensor([[1, 2]]))
+model(torch.tensor([[1.0, 2.0]]))
+model(torch.tensor([1, 2]))
+"""
+    found = check_source(program, folders=[ROOT])
+    assert [(d.line, d.code) for d in found] == [(6, "tensor-dtype"), (7, "tensor-shape")]
