@@ -4,6 +4,7 @@ from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.forgetting import forget
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import COMPLEX
+from gradtyped.checker.rules.arrays import Array
 from gradtyped.checker.rules.registry import rule
 from gradtyped.checker.rules.sparse import require_strided
 from gradtyped.checker.sizes.dims import Dim
@@ -89,8 +90,7 @@ def to_numpy(op: Op, self: Tensor, *, force: Value = False) -> Value:
     if force is False and self.grad and op.run.mode.grad:
         op.fail(Code.GRAD, "cannot convert {}: call .detach() first", self)
     require_strided(op, self)
-    op.dtype_in(self, ANY - {"bfloat16"}, "a dtype that NumPy has")
-    return Unknown()
+    return Array(self.shape, op.dtype_in(self, ANY - {"bfloat16"}, "a dtype that NumPy has"))
 
 
 def _one_or_many(op: Op, value: Value) -> Items:

@@ -5,6 +5,7 @@ from functools import reduce
 from gradtyped.checker.op import Op
 from gradtyped.checker.promotion import promote_types
 from gradtyped.checker.rules.arguments import steady
+from gradtyped.checker.rules.arrays import tensor_of_array
 from gradtyped.checker.rules.conversion import to
 from gradtyped.checker.rules.creation import made
 from gradtyped.checker.rules.registry import rule, sizes_from, to_tensor
@@ -75,6 +76,8 @@ def tensor(op: Op, data: Value, **options: Value) -> Tensor:
     if isinstance(data, int | float | complex | Dim | tuple | List | Range):
         read = literal(op, data)
         return made(op, read.shape, read.dtype, options)
+    if (array := tensor_of_array(data)) is not None:
+        return made(op, array.shape, array.dtype, options)
     if isinstance(data, Unknown) and data.type is not None:
         return made(op, literal(op, data).shape, op.promote(data), options)
     source = to_tensor(op, data) if isinstance(data, Tensor) else Tensor()
@@ -100,7 +103,7 @@ def new_tensor(op: Op, self: Tensor, data: Value, **options: Value) -> Tensor:
 
 @rule("torch.from_numpy")
 def from_numpy(op: Op, ndarray: Value) -> Tensor:
-    return Tensor(None, ANY, Traits(DEFAULT_DEVICE, "strided", False))
+    return tensor_of_array(ndarray) or Tensor(None, ANY, Traits(DEFAULT_DEVICE, "strided", False))
 
 
 def _legacy(

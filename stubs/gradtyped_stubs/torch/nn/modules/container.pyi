@@ -1,4 +1,4 @@
-from gradtyped_stubs import set_item
+from gradtyped_stubs import part_of, set_item
 from torch.nn import Module
 
 class _List(Module):
@@ -18,6 +18,9 @@ class _List(Module):
         return list(self._items)
 
     children = __iter__
+
+    def named_children(self):
+        return [(str(part_of(None)), item) for item in self._items]
 
     def __iadd__(self, items):
         return self.extend(items)
@@ -99,6 +102,8 @@ class ModuleDict(Module):
 
     def items(self):
         return self._entries.items()
+
+    named_children = items
 
     def update(self, modules):
         self._entries.update(modules)

@@ -1,0 +1,72 @@
+"""NumPy arrays on their way into torch. Their default dtype is float64, unlike a tensor's."""
+
+from gradtyped.checker.op import Op, Undetermined
+from gradtyped.checker.promotion import FLOAT64
+from gradtyped.checker.rules.registry import rule, sizes_from, to_shape
+from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.shapes import Shape
+from gradtyped.checker.tensors import DEFAULT_DEVICE, Tensor, Traits
+from gradtyped.checker.values import External, List, Unknown, Value
+from gradtyped.types.dtypes import ANY, DTypes
+
+
+class Array(Unknown):
+    """Unknown to everything but a conversion to a tensor.
+
+    The interpreter drops what it has read from an unknown value when that may have changed, so
+    the entry `shape` shows that nothing has resized the array.
+    """
+
+    __slots__ = ("dtype", "shape")
+
+    def __init__(self, shape: Shape, dtype: DTypes) -> None:
+        super().__init__()
+        self.shape = shape
+        self.dtype = dtype
+        self.part("shape")
+
+
+def tensor_of_array(value: Value) -> Tensor | None:
+    if not isinstance(value, Array):
+        return None
+    shape = value.shape if "shape" in value.attributes else None
+    return Tensor(shape, value.dtype, Traits(DEFAULT_DEVICE, "strided", False))
+
+
+def _dtype(given: Value) -> DTypes:
+    if given is None:
+        return FLOAT64
+    name = given.path.removeprefix("numpy.") if isinstance(given, External) else given
+    return frozenset({name}) if isinstance(name, str) and name in ANY else ANY
+
+
+@rule("numpy.zeros", "numpy.ones", "numpy.empty")
+def filled(op: Op, shape: Shape, dtype: Value = None) -> Value:
+    return Array(op.stamped(shape), _dtype(dtype))
+
+
+@rule("numpy.eye")
+def eye(op: Op, N: Dim, M: Dim | None = None, k: Value = 0, dtype: Value = None) -> Value:
+    return filled(op, (N, N if M is None else M), dtype)
+
+
+@rule("numpy.linspace")
+def linspace(
+    op: Op, start: Value, stop: Value, num: Dim, endpoint: Value = True, *, dtype: Value = None
+) -> Value:
+    if not all(isinstance(bound, int | float | Dim) for bound in (start, stop)):
+        raise Undetermined  # Arrays as bounds add axes.
+    return filled(op, (num,), dtype)
+
+
+@rule("numpy.random.rand", "numpy.random.randn")
+def random(op: Op, *sizes: Value) -> Value:
+    return filled(op, sizes_from(op, sizes)) if sizes else Unknown(type=float)
+
+
+@rule("numpy.random.normal", "numpy.random.uniform")
+def drawn(op: Op, *parameters: Value, size: Value = None, **named: Value) -> Value:
+    size = parameters[2] if len(parameters) > 2 else size
+    if not isinstance(size, int | Dim | tuple | List):
+        raise Undetermined
+    return filled(op, to_shape(op, size))
