@@ -36,12 +36,14 @@ class DataLoader:
     def __init__(self, dataset, batch_size=1, shuffle=None, *args, **kwargs):
         self.dataset, self.batch_size = dataset, batch_size
         self.drop_last = kwargs.get("drop_last", False)
-        self._is_plain = not args and kwargs.get("batch_sampler") is None
-        self._collate_fn = kwargs.get("collate_fn")
+        # A sampler can give any kind of index.
+        samplers = kwargs.get("sampler"), kwargs.get("batch_sampler")
+        self._is_plain = not args and all(sampler is None for sampler in samplers)
+        self.collate_fn = kwargs.get("collate_fn")
 
     def _batch(self):
         is_indexed = not isinstance(self.dataset, IterableDataset)
-        if self._is_plain and is_indexed and self._collate_fn is None and self.batch_size:
+        if self._is_plain and is_indexed and self.collate_fn is None and self.batch_size:
             size = self.batch_size if self.drop_last else some_size()
             return collated(self.dataset[some_size()], size)
         return part_of(None)
