@@ -1,10 +1,15 @@
 BIN := .venv/bin
 
-.PHONY: test test-pretrained lint demo
+.PHONY: test test-install test-pretrained lint docs demo
 
 test:
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
+# Installs a wheel, and the last commit, into fresh environments. Needs a package index.
+test-install:
+	$(BIN)/pytest -q tests/docs/installed.py
+
+# Downloads real checkpoints.
 test-pretrained:
 	$(BIN)/pytest -q -m pretrained
 
@@ -13,6 +18,9 @@ lint:
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs:
+	$(BIN)/mkdocs build --strict
 
 demo:
 	$(BIN)/python examples/demo/run.py

@@ -1,0 +1,49 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from benchmarks import operator_table
+from gradtyped.checker.diagnostics import Code
+
+ROOT = Path(__file__).parents[2]
+README, DOCS = ROOT / "README.md", ROOT / "docs"
+PAGES = sorted(DOCS.glob("*.md"))
+RUNNABLE = re.compile(r"^```(python|console)$", re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in (README, *PAGES) if RUNNABLE.search(page.read_text("utf-8"))],
+    ids=lambda page: page.name,
+)
+def test_a_page_works_as_written(page, follow):
+    follow(page)
+
+
+def test_a_stale_transcript_fails_with_the_real_text(follow):
+    page = Path("page.md")
+    page.write_text("```py\n# a.py\nprint(2)\n```\n\n```console\n$ python a.py\n1\n```\n")
+    with pytest.raises(pytest.fail.Exception, match=r"real text is\n\n\$ python a.py\n2\n"):
+        follow(page)
+
+
+@pytest.mark.parametrize("code", Code)
+def test_each_code_has_a_section_with_an_error_and_its_fix(code):
+    sections = (DOCS / "errors.md").read_text("utf-8").split("\n## ")
+    (section,) = (section for section in sections if section.startswith(f"{code}\n"))
+    if code is not Code.UNCHECKED:  # No program should be able to cause it.
+        assert re.search(rf"  \[{code}\]\n.*```diff.*\nSuccess", section, re.DOTALL)
+
+
+def test_the_table_of_operators_is_current():
+    current = (DOCS / "operators.md").read_text("utf-8") == operator_table.page()
+    assert current, "run: python -m benchmarks.operator_table > docs/operators.md"
+
+
+@pytest.mark.parametrize("contents", [README, DOCS / "index.md"], ids=lambda page: page.name)
+def test_the_contents_link_to_every_page_and_to_nothing_missing(contents):
+    links = re.findall(r"\]\(([^):#]+)[#)]", contents.read_text("utf-8"))
+    linked = {contents.parent / link for link in links}
+    assert set(PAGES) - linked <= {DOCS / "index.md"}
+    assert [path for path in linked if not path.exists()] == []
