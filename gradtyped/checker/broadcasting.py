@@ -5,7 +5,7 @@ from functools import reduce
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.findings import Finding
 from gradtyped.checker.messages import fill
-from gradtyped.checker.op import Op
+from gradtyped.checker.op import Op, better_known
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, split
@@ -48,7 +48,7 @@ def broadcast_all(op: Op, shapes: list[Shape], message: str, *values: Value) -> 
 def broadcast_dims(op: Op, a: Dim, b: Dim, message: str, *values: Value) -> Dim:
     x, y = op.facts.size(a), op.facts.size(b)
     if x == y and not x.is_varying:
-        return b if a.suspect or b.inserted else a
+        return b if a.suspect or b.inserted else better_known(a, b)
     if x == 1 or y == 1:
         return b if x == 1 else a
     if x.is_known and y.is_known:

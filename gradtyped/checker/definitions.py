@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from gradtyped.checker.effects import ClassEffects, Effects, after_construction
 from gradtyped.checker.heap import Store, Variables
 from gradtyped.checker.modules.bindings import Bindings
 from gradtyped.checker.values import Items, Keywords, Value
@@ -21,7 +22,15 @@ FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 class Scope:
     """Local variables. A name that no scope holds belongs to `owner`'s body, or to the module."""
 
-    __slots__ = ("captured", "module", "outer_names", "owner", "parent", "variables")
+    __slots__ = (
+        "captured",
+        "is_comprehension",
+        "module",
+        "outer_names",
+        "owner",
+        "parent",
+        "variables",
+    )
 
     def __init__(self, module: Module, parent: Scope | None = None, owner: Class | None = None):
         self.module = module
@@ -30,6 +39,7 @@ class Scope:
         self.variables = Variables()
         self.outer_names: frozenset[str] = frozenset()
         self.captured = False
+        self.is_comprehension = False
 
     def chain(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -136,6 +146,8 @@ class Class:
         self.mro: list[Class | None] = [self]
         self.dataclass: Keywords | None = None
         self.is_named_tuple = False
+        # For an enumeration, the path of its base, or "mixed" if it has several.
+        self.enum: str | None = None
         # An unknown decorator or metaclass may turn class attributes into anything.
         self.is_transformed = False
 
@@ -150,6 +162,10 @@ class Class:
     def defines(self, name: str) -> bool:
         return any(cls is not None and name in cls.bindings.by_name for cls in self.mro)
 
+    def has_method(self, name: str) -> bool:
+        bindings = (cls.bindings.by_name.get(name, ()) for cls in self.known_mro)
+        return any(isinstance(node, ast.FunctionDef) for nodes in bindings for node in nodes)
+
     def may_define(self, name: str) -> bool:
         return None in self.mro or self.defines(name)
 
@@ -157,10 +173,17 @@ class Class:
         return any(cls.path == base.path for cls in self.known_mro)
 
     @cached_property
-    def is_extended(self) -> bool:
-        """Whether its own module derives a class from it."""
-        classes = (node for node in self.module.tree.body if isinstance(node, ast.ClassDef))
-        return any(getattr(base, "id", None) == self.name for c in classes for base in c.bases)
+    def effects(self) -> ClassEffects:
+        return ClassEffects(self.node)
+
+    @cached_property
+    def later_effects(self) -> Effects:
+        """What its methods, inherited ones too, can do to an object that has been built."""
+        own = [cls for cls in self.known_mro if not cls.module.is_stub]
+        methods = [method for cls in own for method in cls.effects.by_method]
+        return after_construction(
+            methods, frozenset().union(*(c.module.methods_called for c in own))
+        )
 
     @property
     def is_nominal(self) -> bool:

@@ -15,6 +15,7 @@ from gradtyped.checker.interpreter import (
     expressions,
     functions,
     hint_reader,
+    lifetimes,
     matching,
     names,
     relevance,
@@ -26,10 +27,13 @@ from gradtyped.checker.modules.loader import Loader
 from gradtyped.checker.modules.sources import Module
 from gradtyped.checker.run import FIRST_CREDIT, Frame, PathEnded, Run
 from gradtyped.checker.sizes.dims import Dim, Kind
-from gradtyped.checker.values import Keywords, Unknown, Value
+from gradtyped.checker.values import External, Instance, Keywords, Unknown, Value
 
 Def: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Unit: TypeAlias = Def | ast.ClassDef | ast.Module
+
+# Any other decorator may switch gradients off or autocast on.
+_PLAIN_DECORATORS = ("builtins.", "functools.", "typing.", "jaxtyping.", "beartype.", "gradtyped")
 
 
 @dataclass
@@ -99,6 +103,7 @@ class Entries:
 
     def _top_level(self, run: Run) -> None:
         run.globals = run.frame.scope
+        run.globals.variables["__name__"] = "__main__"
         for statement in self.module.tree.body:
             run.steps, run.credit = 0, FIRST_CREDIT
             statements.execute(run, statement)
@@ -122,6 +127,8 @@ class Entries:
                 inventor = symbolic.Inventor(run, {}, Kind.CONSTRUCTOR)
                 observed, run.observed = run.observed, None
                 built.append(construction.any_instance(run, cls, inventor))
+                if isinstance(built[0], Instance):
+                    lifetimes.forget_overridden(run, built[0])
                 run.observed, marks[0] = observed, run.heap.mark()
             return built[0]
 
@@ -149,6 +156,10 @@ class Entries:
         for decorator in decorators:
             if isinstance(decorator, ModeSwitch):
                 run.mode = decorator.applied_to(run.mode)
+            elif type(decorator) is not External or not decorator.path.startswith(
+                _PLAIN_DECORATORS
+            ):
+                run.mode = run.mode._replace(grad=None, autocast=True)
         run.steps, run.credit, frame.mark = 0, FIRST_CREDIT, run.heap.mark()
         functions.run_body(run, frame, values)
         if self.observe:

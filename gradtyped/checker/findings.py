@@ -29,7 +29,7 @@ class Finding:
     where the modules that were running had been built.
     """
 
-    __slots__ = ("chain", "code", "layers", "message", "sizes", "withdrawn")
+    __slots__ = ("chain", "code", "is_conditional", "layers", "message", "sizes", "withdrawn")
 
     def __init__(
         self,
@@ -43,4 +43,5 @@ class Finding:
         self.chain = chain
         self.sizes = sizes
         self.layers: list[Site] = []
+        self.is_conditional = False
         self.withdrawn = False

@@ -1,8 +1,10 @@
 """Giving up what unknown code may have changed."""
 
 import ast
+from collections.abc import Iterable
 
 from gradtyped.checker.definitions import Function, Partial
+from gradtyped.checker.effects import EVERY
 from gradtyped.checker.run import Run
 from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
 from gradtyped.checker.traversal import reachable
@@ -37,8 +39,34 @@ def forget(run: Run, root: Value) -> None:
             value.attributes.clear()
         elif isinstance(value, Partial) and isinstance(value.function, External):
             forget(run, value.arguments)  # Such as `features.append`.
+        elif isinstance(value, Partial):
+            for argument in value.arguments:  # Such as a method that is given as a hook.
+                forget_mutable(run, argument)
+                if isinstance(argument, Instance):
+                    argument.attributes.unsteady = frozenset(argument.cls.later_effects.rebinds)
         elif isinstance(value, Function):
             _forget_captured(run, value)
+
+
+def forget_mutable(run: Run, instance: Value) -> None:
+    """Any of an object's own methods may have run."""
+    if not isinstance(instance, Instance):
+        return
+    rebound, filled, _ = instance.cls.later_effects
+    for name in filled & instance.attributes.keys():
+        if not isinstance(instance.attributes[name], Tensor):
+            forget(run, instance.attributes[name])
+    if EVERY in rebound:
+        # It restores state by name: numbers and tensors, while layers are built once.
+        data = (name for name, value in instance.named if not isinstance(value, Instance))
+        rebound = {*rebound, *data} - {EVERY}
+    forget_attributes(run, instance, rebound)
+
+
+def forget_attributes(run: Run, instance: Instance, names: Iterable[str]) -> None:
+    for name in names:
+        if name in instance.attributes or not instance.cls.has_method(name):
+            run.heap.write(instance.attributes, name, Unknown(f"self.{name}"))
 
 
 def forget_placement(run: Run, root: Value, *, movable: bool = False) -> None:
@@ -58,7 +86,11 @@ def forget_tensors(run: Run, root: Value) -> None:
 
 def registered_tensors(run: Run, root: Value) -> list[Tensor]:
     """The parameters and buffers under a module, as they are now."""
-    found = {run.current(value): None for value in reachable(root) if isinstance(value, Tensor)}
+    found = {
+        run.current(value): None
+        for value in reachable(root, registered=True)
+        if isinstance(value, Tensor)
+    }
     return [tensor for tensor in found if isinstance(tensor, Tensor) and tensor.registered]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from gradtyped.types.expressions import Argument
 from gradtyped.types.tensor_type import TensorType
 
 if TYPE_CHECKING:
@@ -25,6 +26,11 @@ class Hint:
     def has_shape(self) -> bool:
         return any(part.has_shape for part in self.parts)
 
+    @property
+    def spliced_names(self) -> set[str]:
+        """The arguments that stand alone in braces in its dim strings."""
+        return {name for part in self.parts for name in part.spliced_names}
+
 
 ANY_HINT = Hint()
 
@@ -43,6 +49,16 @@ class TensorHint(Hint):
     @property
     def has_shape(self) -> bool:
         return self.type.shape_text != "..."
+
+    @property
+    def spliced_names(self) -> set[str]:
+        sizes = (axis.size for axis in self.type.axes)
+        return {size.name for size in sizes if isinstance(size, Argument) and not size.path}
+
+
+class LiteralHint(Hint):
+    def __init__(self, values: tuple[object, ...]) -> None:
+        self.values = values
 
 
 class OutsideHint(Hint):

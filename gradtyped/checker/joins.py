@@ -100,6 +100,8 @@ class Join:
         self.start = next_serial()
         self.result: Changes = {}
         self.sizes: dict[tuple[Dim, Dim], Dim] = {}
+        # With the tuples themselves, which keeps their ids from being used again.
+        self.tuples: dict[tuple[int, int], tuple[Items, Items, Items]] = {}
         self.objects: dict[tuple[int, int], Value] = {}
 
     def paths(self, a: Value, b: Value) -> Path:
@@ -163,6 +165,10 @@ class Join:
     def minimum(*dims: Dim) -> int | None:
         signed = any(s.minimum is None for dim in dims for s in dim.symbols)
         return None if signed or any(k < 0 for dim in dims for k in dim.terms.values()) else 0
+
+    def has_other_names(self, value: Instance | List | Dict, store: Store) -> bool:
+        """An object that is older than the paths cannot be replaced by a summary of two."""
+        return None in store
 
     def unknown_run(self, a: Shape) -> Variadic:
         return Variadic()
@@ -236,7 +242,9 @@ class Join:
                 size.symbol.owner = UNNAMED_INT
             return a if size == a else size
         if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
-            items = self.items(a, b)
+            if (id(a), id(b)) not in self.tuples:
+                self.tuples[id(a), id(b)] = self.items(a, b), a, b
+            items = self.tuples[id(a), id(b)][0]
             if isinstance(a, Record) and isinstance(b, Record) and a.fields == b.fields:
                 return a if items is a else Record(dict(zip(a.fields, items, strict=True)), a.cls)
             return tuple(items) if isinstance(items, Record) else items
@@ -279,8 +287,8 @@ class Join:
         return Tensor(shape, dtype, traits, a.registered or b.registered)
 
     def _instance(self, a: Instance, b: Instance) -> Value:
-        if None in b.attributes and None in a.attributes:
-            return _UNLIKE  # Both are older than the paths, so other names may refer to them.
+        if self.has_other_names(a, a.attributes) or None in b.attributes:
+            return _UNLIKE
         if (id(a), id(b)) not in self.objects:
             self.objects[id(a), id(b)] = a  # For an attribute that leads back here.
             left, right = self.left.view(a.attributes), self.right.view(b.attributes)
@@ -294,7 +302,7 @@ class Join:
         return self.objects[id(a), id(b)]
 
     def _container(self, a: List | Dict, b: List | Dict) -> Value:
-        if None in b.store and None in a.store:
+        if self.has_other_names(a, a.store) or None in b.store:
             return _UNLIKE
         if (id(a), id(b)) not in self.objects:
             self.objects[id(a), id(b)] = a

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gradtyped.checker.modules.sources import Module
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import FactsView
-from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.sizes.shapes import Variadic, rank_of
 from gradtyped.checker.tensors import DType, Tensor
 from gradtyped.checker.values import DENSE, Instance, List, Repeat, Unknown, Value
 
@@ -22,16 +22,19 @@ def fill(template: str, values: Sequence[Value], facts: FactsView, *, in_full: b
 
 def describe(value: Value, facts: FactsView, *, in_full: bool = False) -> str:
     if isinstance(value, Tensor):
-        shape = [_named(d, facts) if isinstance(d, Dim) else d for d in facts.shape(value.shape)]
+        solved = facts.shape(value.shape)
+        # A run that is still open reads best as the user wrote it.
+        items = value.shape if rank_of(solved) is None else solved
+        shape = [_named(d, facts) if isinstance(d, Dim) else d for d in items]
         return value.with_shape(tuple(shape)).describe(in_full=in_full)
     if isinstance(value, Instance) and DENSE in value.attributes:
         return describe(value.attributes[DENSE], facts).replace("[Tensor", f"[{value.cls.name}")
     if isinstance(value, Dim):
         return repr(_named(value, facts))
     if isinstance(value, tuple | list | List):
-        items = value.items if isinstance(value, List) else value
-        texts = ", ".join(describe(item, facts, in_full=in_full) for item in items)
-        return f"[{texts}]" if isinstance(value, List) else f"({texts}{',' * (len(items) == 1)})"
+        parts = value.items if isinstance(value, List) else value
+        texts = ", ".join(describe(part, facts, in_full=in_full) for part in parts)
+        return f"[{texts}]" if isinstance(value, List) else f"({texts}{',' * (len(parts) == 1)})"
     if isinstance(value, Repeat):
         return ", ".join([*(describe(item, facts, in_full=in_full) for item in value.items), "..."])
     if isinstance(value, DType):

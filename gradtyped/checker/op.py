@@ -1,6 +1,7 @@
 """What a rule works with: checks that report in the user's terms, and result tensors."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Number
 from typing import NamedTuple, NoReturn
 
 from gradtyped.checker import promotion
@@ -9,7 +10,7 @@ from gradtyped.checker.messages import fill
 from gradtyped.checker.promotion import FLOAT32, HALF, INEXACT, INT64, Tier
 from gradtyped.checker.run import Doubt, Run
 from gradtyped.checker.sizes.bounds import at_least
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import MAX_RANK, Dims, Shape, plain, rank_of, split
 from gradtyped.checker.sizes.verdicts import Verdict
 from gradtyped.checker.tensors import (
@@ -71,8 +72,16 @@ class Op:
         """Require two sizes to be equal, and return the better known. `or_one`: 1 would do too."""
         a, b = Dim.of(a), Dim.of(b)
         verdict = self.facts.judge(a, b)
+        if verdict is Verdict.REQUIREMENT and self._are_axes_of_one_tensor(a, b, values):
+            verdict = Verdict.SAME_CONSTRUCTOR_SIZES
         if verdict is Verdict.IMPOSSIBLE:
-            self._report(Code.SHAPE, message, values, (a, b), Doubt(Doubt.UNKNOWN - or_one))
+            self._report(
+                Code.SHAPE,
+                message,
+                values,
+                (a, b),
+                Doubt.SOME_CALLS if or_one or 0 in (a, b) else Doubt.UNKNOWN,
+            )
             raise Failed
         strict = (
             self.run.frames[0].has_shapes or self.run.is_probing
@@ -82,7 +91,18 @@ class Op:
             raise Failed
         if verdict is not Verdict.EQUAL:
             self.facts.assume_equal(a, b)
-        return a if a.is_known or not b.is_known else b
+        return better_known(a, b)
+
+    def _are_axes_of_one_tensor(self, a: Dim, b: Dim, values: Sequence[Value]) -> bool:
+        """A name may be a constructor's size, but hardly the one beside it in `(t, heads)`."""
+        a, b = self.facts.size(a), self.facts.size(b)
+        name, size = (a, b) if a.symbol and a.symbol.kind is Kind.ARGUMENT else (b, a)
+        if not (name.symbol and name.symbol.kind is Kind.ARGUMENT):
+            return False
+        if {symbol.kind for symbol in size.symbols} != {Kind.CONSTRUCTOR} or size.is_varying:
+            return False
+        shapes = (plain(v.shape) for v in (*values, *self.inputs) if isinstance(v, Tensor))
+        return any({name, size} <= set(map(self.facts.size, shape)) for shape in shapes)
 
     def at_least(self, size: int | Dim, bound: int | Dim, message: str, *values: Value) -> None:
         """Fail if `size` is certainly less than `bound`."""
@@ -228,6 +248,8 @@ class Op:
             tiers = may_be_scalar + ([Tier.TENSOR] if operand.shape else [])
             return [(operand.dtype, tier) for tier in tiers]
         kind = operand.type if isinstance(operand, Unknown) else type(operand)
+        if kind is Number:
+            return [(INT64 | self.default_float, Tier.NUMBER)]
         if kind is complex:
             return [(promotion.to_complex(self.default_float), Tier.NUMBER)]
         numbers = {bool: BOOL, int: INT64, Dim: INT64, float: self.default_float}
@@ -312,6 +334,12 @@ class Op:
 
 
 _ABOUT_MARKERS = frozenset({Code.LAYOUT, Code.GRAD})
+
+
+def better_known(a: Dim, b: Dim) -> Dim:
+    """Of two equal sizes, the one in the signature's own names, or else a known one."""
+    named = [bool(dim.symbol and dim.symbol.kind is Kind.ARGUMENT) for dim in (a, b)]
+    return b if (named[1], b.is_known) > (named[0], a.is_known) and a.constant is None else a
 
 
 def _device_priority(tensor: Tensor) -> tuple[bool, bool, bool, bool, bool]:

@@ -17,7 +17,9 @@ def render(finding: Finding) -> Diagnostic:
     message = f"{_subject(last)} {finding.message}"
     notes = []
     if deeper:
-        message = f"{_subject(first)} cannot work with these inputs: {message}"
+        has_inputs = not isinstance(first.node, ast.Call) or first.node.args or first.node.keywords
+        verdict = "cannot work with these inputs" if has_inputs else "fails"
+        message = f"{_subject(first)} {verdict}: {message}"
         inside = f" in {last.function.name}" if last.function else ""
         notes.append(f"that is{inside} at {_place(last, first.module)}")
     origins = [_origin(written, solved, first.module) for written, solved in finding.sizes]

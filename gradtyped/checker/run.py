@@ -36,6 +36,7 @@ class Doubt(enum.IntEnum):
     NONE = 0
     SOME_CALLS = 1  # Only in some calls, which do happen: in training, or with a mask given.
     UNKNOWN = 2  # Behind a condition that may rule out the very sizes at hand.
+    DEAD = 3  # Behind a condition that very likely does not hold.
 
 
 class Path(NamedTuple):
@@ -171,10 +172,13 @@ class Run:
         tolerates: Doubt = Doubt.UNKNOWN,
     ) -> Finding | None:
         """Record a mistake, unless the path is in more doubt than it `tolerates`."""
+        if code in (Code.GRAD, Code.DEVICE):  # A test of the device or the gradient may guard it.
+            tolerates = min(tolerates, Doubt.SOME_CALLS)
         if not self.can_report or any(frame.doubt > tolerates for frame in self.frames):
             return None
         chain = tuple(frame.site for frame in self.frames if not frame.module.is_stub)
         finding = Finding(code, message, chain, tuple((d, self.facts.size(d)) for d in sizes))
+        finding.is_conditional = self.frames[0].doubt is Doubt.UNKNOWN
         receivers = (frame.receiver for frame in self.frames)
         finding.layers = [r.site for r in receivers if isinstance(r, Instance) and r.site]
         self.findings.append(finding)

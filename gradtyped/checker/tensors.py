@@ -130,7 +130,9 @@ class Tensor:
             stated.append(markers.Layout(self.layout))
         if in_full and self.grad is not None and not self.dtype <= BOOL | INTEGER:
             stated.append(markers.RequiresGrad if self.grad else markers.NoGrad)
-        return render(self.dtype, " ".join(map(repr, self.shape)), stated)
+        return render(
+            self.dtype - {"complex32"} or self.dtype, " ".join(map(repr, self.shape)), stated
+        )
 
     def __repr__(self) -> str:
         return self.describe(in_full=False)

@@ -31,10 +31,21 @@ class Unknown:
     """Any value. Its identity lets two uses of the same unknown agree with each other.
 
     `type` is its Python type where that is known. `source` is an object that it may be a part
-    of. A `free` value takes each of its outcomes in real runs, as `self.training` does.
+    of. A `free` value takes each of its outcomes in real runs, as `self.training` does. A
+    setting is a constructor's unannotated argument, or is computed from such.
     """
 
-    __slots__ = ("_size", "_tensor", "attributes", "free", "name", "serial", "source", "type")
+    __slots__ = (
+        "_size",
+        "_tensor",
+        "attributes",
+        "free",
+        "is_setting",
+        "name",
+        "serial",
+        "source",
+        "type",
+    )
 
     def __init__(
         self,
@@ -49,6 +60,7 @@ class Unknown:
         self.type = type
         self.source = source
         self.free = free
+        self.is_setting = False
         self.serial = next_serial()
         self.attributes: dict[object, Unknown] = {}
         self._size = size
@@ -61,6 +73,9 @@ class Unknown:
     @property
     def was_used_as_tensor(self) -> bool:
         return self._tensor is not None
+
+    def is_called(self, word: str) -> bool:
+        return self.name is not None and self.name.endswith(word)
 
     def as_size(self) -> Dim:
         """Its value, should it be an int."""
@@ -80,7 +95,8 @@ class Unknown:
         """The value of an attribute or an item."""
         if key not in self.attributes:
             step = f".{key}" if isinstance(key, str) else f"[{key}]"
-            self.attributes[key] = Unknown(self.name and self.name + step, source=self.source)
+            name = self.name + step if self.name else "device" if key == "device" else None
+            self.attributes[key] = Unknown(name, source=self.source)
         return self.attributes[key]
 
     def __repr__(self) -> str:
@@ -167,16 +183,22 @@ class Range:
 class Contents(dict[Any, Any]):
     """The store of a list or a dict. Its one key, None, holds the contents."""
 
+    born = 0
     last_read = 0
+    is_shared = False
 
 
 class Container:
-    __slots__ = ("store",)
-    store: Contents
+    __slots__ = ("serial", "store")
+
+    def __init__(self) -> None:
+        self.serial = next_serial()
+        self.store = Contents()
+        self.store.born = self.serial
 
     def blank_copy(self) -> Self:
         copy = object.__new__(type(self))
-        copy.store = Contents()
+        Container.__init__(copy)
         return copy
 
 
@@ -184,7 +206,7 @@ class List(Container):
     __slots__ = ()
 
     def __init__(self, heap: Heap, items: Items) -> None:
-        self.store = Contents()
+        super().__init__()
         self.set(heap, items)
 
     @property
@@ -199,7 +221,7 @@ class List(Container):
         return found if isinstance(found, tuple) else unknown_items()
 
     def set(self, heap: Heap, items: Items) -> None:
-        heap.write(self.store, None, items)
+        heap.write(self.store, None, unknown_items() if self.store.is_shared else items)
 
 
 class Dict(Container):
@@ -208,7 +230,7 @@ class Dict(Container):
     __slots__ = ()
 
     def __init__(self, heap: Heap, entries: Mapping[Any, Value]) -> None:
-        self.store = Contents()
+        super().__init__()
         self.set(heap, entries)
 
     @property
@@ -218,17 +240,22 @@ class Dict(Container):
         return found if isinstance(found, dict) else {OTHER_KEYWORDS: Unknown()}
 
     def set(self, heap: Heap, entries: Mapping[Any, Value]) -> None:
-        heap.write(self.store, None, dict(entries))
+        heap.write(self.store, None, Unknown() if self.store.is_shared else dict(entries))
 
 
 class Attributes(dict[Any, Any]):
     """The store of an instance. The key None holds False, or an Unknown for unseen attributes."""
 
+    # Whether it stands for many objects, so that a write to one says nothing of the rest.
+    is_shared = False
+    # What a callback can change at any time.
+    unsteady: frozenset[str] = frozenset()
+
 
 class Instance:
     """An object of `cls`, or of any subclass unless it is `exact`."""
 
-    __slots__ = ("attributes", "cls", "exact", "site")
+    __slots__ = ("attributes", "cls", "exact", "serial", "site")
 
     def __init__(
         self, heap: Heap, cls: Class, site: Site | None = None, exact: bool = True
@@ -236,13 +263,14 @@ class Instance:
         self.cls = cls
         self.site = site
         self.exact = exact
+        self.serial = next_serial()
         self.attributes = Attributes()
         heap.write(self.attributes, None, False if exact else Unknown(source=self))
 
     def blank_copy(self) -> Instance:
         copy = object.__new__(Instance)
         copy.cls, copy.site, copy.exact = self.cls, self.site, self.exact
-        copy.attributes = Attributes()
+        copy.attributes, copy.serial = Attributes(), next_serial()
         return copy
 
     @property

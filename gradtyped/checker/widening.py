@@ -1,13 +1,26 @@
 """The join at the head of a loop, which must stop changing after a few passes."""
 
-from gradtyped.checker.heap import Changes
+from functools import reduce
+
+from gradtyped.checker.heap import Changes, Store
 from gradtyped.checker.joins import Join
 from gradtyped.checker.run import Run
 from gradtyped.checker.sizes.dims import Dim, Kind, next_serial
 from gradtyped.checker.sizes.shapes import Shape, Variadic
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.traversal import reachable
-from gradtyped.checker.values import Items, Repeat, Unknown, Value, is_exact, unknown_items
+from gradtyped.checker.values import (
+    Container,
+    Dict,
+    Instance,
+    Items,
+    List,
+    Repeat,
+    Unknown,
+    Value,
+    is_exact,
+    unknown_items,
+)
 
 
 class Summary:
@@ -24,6 +37,11 @@ class Summary:
     def mark_varying(self, items: Items) -> None:
         """Sizes that a pass made up differ from one appended element to the next."""
         for value in reachable(items):
+            if isinstance(value, Instance | Container) and value.serial > self.start:
+                store = value.attributes if isinstance(value, Instance) else value.store
+                store.is_shared = True
+            if isinstance(value, Repeat):
+                value = value.count
             if isinstance(value, Unknown) and value.serial > self.start:
                 value = value.as_size()
             for item in value.shape if isinstance(value, Tensor) else (value,):
@@ -45,6 +63,9 @@ class Widening(Join):
             return a
         return Dim.unknown(minimum=minimum)
 
+    def has_other_names(self, value: Instance | List | Dict, store: Store) -> bool:
+        return value.serial < self.summary.start
+
     def unknown_run(self, a: Shape) -> Variadic:
         match a:
             case (Variadic() as run,) if run.serial > self.summary.start:
@@ -64,7 +85,22 @@ class Widening(Join):
         if shared == len(a) and isinstance(last, Repeat):
             items = self._one_pass(last.items, b[shared:])
             return a if items is last.items else (*a[:-1], Repeat(items, last.count))
-        return a if _is_unknown(a) else unknown_items()
+        match a:
+            case (Repeat(items=(_,), optional=True) as last,):
+                element = self._any_of((*last.items, *b))
+                return a if element is last.items[0] else (Repeat((element,), optional=True),)
+        return (Repeat((self._any_of(a + b),), optional=True),)
+
+    def _any_of(self, items: Items) -> Value:
+        """For a list that does not simply grow at its end. Only tensors are worth keeping."""
+        leaves = [
+            leaf for item in items for leaf in (item.items if isinstance(item, Repeat) else (item,))
+        ]
+        if all(isinstance(leaf, Tensor) for leaf in leaves):
+            element = reduce(self.values, leaves)
+            self.summary.mark_varying((element,))
+            return element
+        return items[0] if type(items[0]) is Unknown and items[0].type is None else Unknown()
 
     def _one_pass(self, a: Items, b: Items) -> Items:
         """Join what two passes append."""

@@ -4,46 +4,56 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mypy.errors import Errors
 from mypy.nodes import MypyFile
+from mypy.options import Options
 
 from gradtyped.checker.api import Checker
 from gradtyped.checker.diagnostics import Code, Diagnostic
 from gradtyped.checker.modules.loader import UNREADABLE, Location, search_path_finder
 from gradtyped_mypy.fingerprints import is_installed
-from gradtyped_mypy.reporting import report
 
 
 class BuildChecker:
     def __init__(
-        self, modules: Mapping[str, MypyFile], errors: Errors, stub_folders: Sequence[Path]
+        self, modules: Mapping[str, MypyFile], options: Options, stub_folders: Sequence[Path]
     ) -> None:
         self._modules = modules
-        self._errors = errors
-        self._shadows = {
-            Path(real): Path(shadow) for real, shadow in errors.options.shadow_file or ()
-        }
+        self._names = set(modules)
+        self._stub_folders = stub_folders
+        self._shadows = {Path(real): Path(shadow) for real, shadow in options.shadow_file or ()}
         # mypy leaves out a package without `py.typed`, which may have shape annotations even so.
         self._find_installed = search_path_finder(
             [], [Path(p) for p in sys.path if is_installed(p)]
         )
         self._checker = Checker(self._find, stub_folders)
 
-    def check(self, file: MypyFile) -> set[str]:
-        """Report a module's diagnostics, and return the modules that they depend on."""
+    def check(self, file: MypyFile, options: Options) -> tuple[list[Diagnostic], set[str]]:
+        """A module's diagnostics, and the modules that they depend on."""
         path = self._source(file)
         if not path.is_file():  # A namespace package, or `mypy -c`.
-            return set()
+            return [], set()
         try:
             module = self._checker.open(file.fullname, path)
         except UNREADABLE as error:
             message = f"tensors in this file were not checked: Python cannot parse it: {error}"
-            report(self._errors, Diagnostic(1, 0, 1, 0, "note", message, Code.UNCHECKED))
-            return set()
-        check_untyped = self._errors.options.check_untyped_defs
-        for diagnostic in self._checker.check(module, check_untyped=check_untyped):
-            report(self._errors, diagnostic)
-        return {used.name for used in module.all_uses() if not used.is_stub}
+            return [Diagnostic(1, 0, 1, 0, "note", message, Code.UNCHECKED)], set()
+        diagnostics = self._checker.check(module, check_untyped=options.check_untyped_defs)
+        return diagnostics, {used.name for used in module.all_uses() if not used.is_stub}
+
+    def refresh(self) -> None:
+        """Drop what was worked out from files that have changed since."""
+        loader = self._checker.loader
+        changed = {module for module in loader.modules if module.is_outdated()}
+        # A module that has come, gone or been mended changes what any import may mean.
+        if (
+            self._names != self._modules.keys()
+            or loader.has_skipped_files
+            or any(m.is_stub for m in changed)
+        ):
+            self._names = set(self._modules)
+            self._checker = Checker(self._find, self._stub_folders)
+        elif changed:
+            self._checker.forget({m for m in loader.modules if m.all_uses() & changed})
 
     def _source(self, file: MypyFile) -> Path:
         return self._shadows.get(Path(file.path), Path(file.path))

@@ -11,7 +11,7 @@ from mypy.plugin import Plugin, ReportConfigContext
 
 from gradtyped.checker.settings import SettingsError, find_pyproject, stub_folders
 from gradtyped_mypy.fingerprints import checker_fingerprint, source_fingerprint
-from gradtyped_mypy.reporting import find_error_sink
+from gradtyped_mypy.reporting import find_error_sink, report
 
 if TYPE_CHECKING:
     from gradtyped_mypy.checking import BuildChecker
@@ -34,9 +34,15 @@ class TensorPlugin(Plugin):
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
         """Runs once mypy has checked a module. Returns the modules whose source mattered."""
-        if file.is_stub or file.path in self._errors.ignored_files:
+        if not self._is_checked(file):
             return set()
-        return self._checker.check(file)
+        diagnostics, dependencies = self._checker.check(file, self._errors.options)
+        for diagnostic in diagnostics:
+            report(self._errors, diagnostic)
+        return dependencies
+
+    def _is_checked(self, file: MypyFile) -> bool:
+        return not file.is_stub and file.path not in self._errors.ignored_files
 
     @cached_property
     def _checker(self) -> "BuildChecker":
@@ -44,4 +50,4 @@ class TensorPlugin(Plugin):
         from gradtyped_mypy.checking import BuildChecker
 
         assert self._modules is not None
-        return BuildChecker(self._modules, self._errors, self._stub_folders)
+        return BuildChecker(self._modules, self.options, self._stub_folders)

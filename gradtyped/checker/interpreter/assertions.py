@@ -6,11 +6,12 @@ import re
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.interpreter import branches, conditions, expressions
 from gradtyped.checker.messages import describe, source_text
-from gradtyped.checker.op import Op, Undetermined
+from gradtyped.checker.op import VAGUE, Op, Undetermined
 from gradtyped.checker.run import Doubt, PathEnded, Run
 from gradtyped.checker.values import Value
 
 _READS_A_SHAPE = re.compile(r"\.(shape\b|ndim\b|dim\(|size\()")
+_COMPARES_SHAPES = re.compile(r"same_size|len\(\{|len\(set\(")
 
 
 def assertion(run: Run, node: ast.Assert) -> None:
@@ -21,12 +22,23 @@ def assertion(run: Run, node: ast.Assert) -> None:
     elif conditions.truth(run, condition) is False:
         _refuse(run, node, node.test)
         raise PathEnded(raised=True)
+    _note_if_opaque(run, node.test, condition)
     conditions.assume(run, condition, True)
 
 
 def guard(run: Run, node: ast.If, condition: Value) -> None:
     if len(run.frames) > 1 and conditions.truth(run, condition):
         _refuse(run, node, node.test)
+    _note_if_opaque(run, node.test, condition)
+
+
+def _note_if_opaque(run: Run, test: ast.expr, condition: Value) -> None:
+    """A check on shapes that could not be followed may be what makes two dims equal."""
+    is_understood = isinstance(condition, conditions.Predicate) and condition.about_sizes
+    if conditions.truth(run, condition) is None:
+        text = source_text(run.frame.module, test)
+        if (_READS_A_SHAPE.search(text) and not is_understood) or _COMPARES_SHAPES.search(text):
+            run.facts.learn(VAGUE, True)
 
 
 def _refuse(run: Run, node: ast.stmt, test: ast.expr) -> None:

@@ -42,7 +42,7 @@ _RULE_PREFIXES: dict[type, str] = {
 
 def get(run: Run, owner: Value, name: str) -> Value:
     if isinstance(owner, Instance):
-        return _of_instance(run, owner, name)
+        return _of_instance(run, owner, _mangled(run, owner, name))
     if isinstance(owner, External):
         return names.member_of(run, owner.path, name)
     if isinstance(owner, Tensor):
@@ -55,6 +55,8 @@ def get(run: Run, owner: Value, name: str) -> Value:
         )
     if isinstance(owner, Choice):
         return branches.for_each_option(run, owner, lambda option: get(run, option, name))
+    if isinstance(owner, Class) and owner.enum is not None and name in owner.bindings.by_name:
+        return _enum_member(run, owner, name)
     if isinstance(owner, Class):
         found = _bound(run, find(run, owner.mro, name), None, owner)
         return Unknown() if found is MISSING else found
@@ -71,6 +73,7 @@ def get(run: Run, owner: Value, name: str) -> Value:
 
 def put(run: Run, owner: Value, name: str, value: Value) -> None:
     if isinstance(owner, Instance):
+        name = _mangled(run, owner, name)
         hook = find(run, list(owner.cls.known_mro), "__setattr__")
         if isinstance(hook, Function):
             calls.call(run, hook, (owner, name, value), {})
@@ -101,12 +104,14 @@ def store(run: Run, owner: Instance, name: str, value: Value) -> None:
         forget(run, owner)  # Its setter may write anything.
         return
     hint = hint_reader.of_attribute(run, owner.cls, name)
-    if hint.has_shape and owner.cls.dataclass is None:
+    is_placeholder = isinstance(value, Tensor) and value.shape == (0,)
+    if hint.has_shape and owner.cls.dataclass is None and not is_placeholder:
         value = matching.Matcher(run, {"self": owner}).conform(hint, value, "is declared")
     old = run.current(owner.attributes.get(name))
     if isinstance(value, Tensor) and isinstance(old, Tensor) and old.registered > value.registered:
         value = Tensor(value.shape, value.dtype, value.traits, registered=True)
-    run.heap.write(owner.attributes, name, value)
+    is_steady = not (owner.attributes.is_shared or name in owner.attributes.unsteady)
+    run.heap.write(owner.attributes, name, value if is_steady else Unknown())
 
 
 def find(run: Run, mro: list[Class | None], name: str) -> Value:
@@ -116,10 +121,31 @@ def find(run: Run, mro: list[Class | None], name: str) -> Value:
             return Unknown()
         if name in cls.bindings.by_name:
             run.frame.module.uses.add(cls.module)
+            if any(
+                (cls.name, name) in m.attribute_writes
+                for m in (cls.module, run.frames[0].module)
+                if not cls.module.is_stub
+            ):
+                return Unknown()
             member = names.class_member(run, cls, name)
             is_method = isinstance(member, Function | Descriptor | ModeSwitch)
             return member if is_method or not (cls.is_transformed or None in mro) else Unknown()
     return MISSING
+
+
+def _enum_member(run: Run, cls: Class, name: str) -> Value:
+    value = names.class_member(run, cls, name)
+    if isinstance(value, Function | Descriptor):
+        return Unknown()
+    # A member of an IntEnum or a StrEnum is its value.
+    return Record({"name": name, "value": value}, cls) if cls.enum == "enum.Enum" else value
+
+
+def _mangled(run: Run, owner: Instance, name: str) -> str:
+    """A base class and its subclass each have their own `self.__name`."""
+    is_private = name.startswith("__") and not name.endswith("__") and not owner.cls.defines(name)
+    function = run.frame.function
+    return f"_{function.owner.name}{name}" if is_private and function and function.owner else name
 
 
 def _of_instance(run: Run, owner: Instance, name: str) -> Value:

@@ -8,7 +8,7 @@ from gradtyped.checker.heap import MISSING
 from gradtyped.checker.interpreter import conditions, expressions
 from gradtyped.checker.joins import fork
 from gradtyped.checker.run import Doubt, Run
-from gradtyped.checker.values import Choice, Unknown, Value
+from gradtyped.checker.values import Choice, Repeat, Unknown, Value
 
 Arm = Callable[[], Value]
 
@@ -35,6 +35,13 @@ def choose(run: Run, condition: Value, if_true: Arm, if_false: Arm) -> Value:
 
 def doubt(run: Run, level: Doubt = Doubt.UNKNOWN) -> None:
     run.frame.doubt = max(run.frame.doubt, level)
+
+
+def doubt_repeat(run: Run, repeat: Repeat) -> None:
+    """The function being checked does get elements from its data loader; a callee may get none."""
+    if repeat.optional:
+        is_own = len(run.frames) == 1 and not repeat.once
+        doubt(run, Doubt.SOME_CALLS if is_own else Doubt.UNKNOWN)
 
 
 def boolean(run: Run, node: ast.BoolOp, *, as_test: bool) -> Value:

@@ -29,6 +29,7 @@ from gradtyped.checker.values import (
     Dict,
     Items,
     List,
+    Record,
     Unknown,
     Value,
     as_items,
@@ -36,6 +37,15 @@ from gradtyped.checker.values import (
     is_exact,
 )
 
+TYPE_PATHS: dict[type, str] = {
+    tuple: "builtins.tuple",
+    List: "builtins.list",
+    Dict: "builtins.dict",
+    int: "builtins.int",
+    Dim: "builtins.int",
+    str: "builtins.str",
+    Tensor: "torch.Tensor",
+}
 _COMPARISONS: dict[type[ast.cmpop], tuple[str, Callable[[Any, Any], Value]]] = {
     ast.Eq: ("eq", operator.eq),
     ast.NotEq: ("ne", operator.ne),
@@ -75,6 +85,8 @@ def equality(run: Run, a: Value, b: Value) -> Value:
     for one, other in (a, b), (b, a):
         if isinstance(one, Choice) and is_constant(other):
             return test_options(run, one, lambda o: truth(run, equality(run, o, other)))  # noqa: B023
+    if _are_classes(a, b):
+        return getattr(a, "path", a) == getattr(b, "path", b)
     if isinstance(a, Unknown) or isinstance(b, Unknown):
         return _unknown_equality(run, a, b)
     if isinstance(a, int | Dim) and isinstance(b, int | Dim):
@@ -89,6 +101,15 @@ def equality(run: Run, a: Value, b: Value) -> Value:
     if any(isinstance(v, str) or v is None for v in (a, b)):
         return False if any(isinstance(v, Dim | tuple | List) for v in (a, b)) else Unknown()
     return Unknown()
+
+
+def _are_classes(*values: Value) -> bool:
+    """As in `type(out) is tuple`."""
+    return all(getattr(value, "path", None) in TYPE_PATHS.values() for value in values)
+
+
+def _are_members(*values: Value) -> bool:
+    return all(isinstance(v, Record) and v.cls is not None and v.cls.enum for v in values)
 
 
 def _dtypes_equal(a: DType, b: DType) -> Value:
@@ -153,6 +174,8 @@ def _not_negative(run: Run, size: Dim) -> Value:
         at_most_zero = -size if outcome else size + 1
         if at_most_zero.symbol is not None and at_most_zero.symbol.minimum is not None:
             run.facts.assume_equal(at_most_zero, Dim.of(0))
+        elif (at_most_zero + 1).symbol is not None:
+            run.facts.learn(VAGUE, True)  # A size of at most 1 broadcasts with any other.
 
     return Predicate(learn, about_sizes=True)
 
@@ -161,8 +184,12 @@ def _identical(run: Run, a: Value, b: Value) -> Value:
     if a is None or isinstance(a, bool):
         a, b = b, a
     if not (b is None or isinstance(b, bool)):
-        if isinstance(a, DType) and isinstance(b, DType):
-            return _dtypes_equal(a, b)
+        if (
+            (isinstance(a, DType) and isinstance(b, DType))
+            or _are_classes(a, b)
+            or _are_members(a, b)
+        ):
+            return equality(run, a, b)
         return True if a is b and isinstance(a, Class | Function) else Unknown(type=bool)
     if isinstance(a, Choice):
         return test_options(run, a, lambda option: truth(run, _identical(run, option, b)))

@@ -62,8 +62,7 @@ def _repeated(run: Run, repeat: Repeat, produce: Callable[[Value], Items]) -> It
     results: list[Value] = []
 
     def one_pass() -> None:
-        if repeat.optional:
-            branches.doubt(run)
+        branches.doubt_repeat(run, repeat)
         results.extend(mapped(run, tuple(map(iteration.one_of_many, repeat.items)), produce))
 
     fork(run, one_pass, lambda: None)
@@ -96,6 +95,7 @@ def _collect(run: Run, clauses: list[ast.comprehension], element: Callable[[], V
         return mapped(run, iteration.items_of(run, expressions.evaluate(run, clause.iter)), produce)
 
     frame.scope = Scope(outer.module, outer)
+    frame.scope.is_comprehension = True
     try:
         return nested(clauses)
     finally:

@@ -8,7 +8,8 @@ from gradtyped.checker.op import VAGUE
 from gradtyped.checker.run import Run
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.tensors import Device, DType
+from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.tensors import Device, DType, Tensor
 from gradtyped.checker.values import (
     OTHER_KEYWORDS,
     Choice,
@@ -83,6 +84,15 @@ def narrow(run: Run, choice: Choice, keep: Callable[[Value], bool]) -> None:
     kept = tuple(option for option in choice.options if keep(option))
     if 0 < len(kept) < len(choice.options):
         run.facts.learn(choice, kept[0] if len(kept) == 1 else Choice(kept, choice.free))
+        if kept == (None,) and any(_has_own_name(run, option) for option in choice.options):
+            run.facts.learn(VAGUE, True)  # Without a `past` of length p, `s` may well be `t`.
+
+
+def _has_own_name(run: Run, option: Value) -> bool:
+    matcher = run.frames[0].matcher
+    bound = list(matcher.sizes.values()) if matcher else []
+    dims = plain(option.shape) if isinstance(option, Tensor) else ()
+    return any(dim.symbol and dim.is_known and dim not in bound for dim in dims)
 
 
 def agreed(outcomes: Sequence[bool | None]) -> bool | None:

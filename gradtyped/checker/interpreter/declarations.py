@@ -42,6 +42,8 @@ def make_class(run: Run, node: ast.ClassDef) -> Class:
     for base in expressions.evaluate_items(run, node.bases):
         path = base.path if isinstance(base, External) else None
         cls.is_named_tuple |= path == "typing.NamedTuple"
+        if path in ("enum.Enum", "enum.IntEnum", "enum.StrEnum"):
+            cls.enum = "mixed" if inherited else path
         if isinstance(base, Class):
             inherited += base.mro
             cls.is_transformed |= base.is_transformed

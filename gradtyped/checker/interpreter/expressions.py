@@ -123,6 +123,8 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
 def _compare(run: Run, node: ast.Compare) -> Value:
     left, results = evaluate(run, node.left), []
     for operator, operand in zip(node.ops, node.comparators, strict=True):
+        if isinstance(operand, ast.Set) and isinstance(operator, ast.In | ast.NotIn):
+            operand = ast.copy_location(ast.Tuple(operand.elts), operand)
         right = evaluate(run, operand)
         run.frame.node = node
         results.append(comparisons.compare(run, type(operator), left, right))
@@ -169,7 +171,10 @@ def _formatted(run: Run, node: ast.JoinedStr) -> Value:
 
 def _walrus(run: Run, node: ast.NamedExpr) -> Value:
     value = evaluate(run, node.value)
-    names.assign(run, node.target.id, value)
+    scope = run.frame.scope
+    while scope.is_comprehension and scope.parent is not None:
+        scope = scope.parent
+    run.heap.write(scope.variables, node.target.id, value)
     return value
 
 

@@ -1,10 +1,11 @@
 """A state that holds after any number of passes through a loop."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 
+from gradtyped.checker.findings import Finding
 from gradtyped.checker.heap import Changes, Replacements, Store
 from gradtyped.checker.run import PathEnded, Run
+from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Contents, Repeat, Unknown
 from gradtyped.checker.widening import Summary, Widening
@@ -18,15 +19,20 @@ def settle(run: Run, one_pass: Callable[[], None], passes: Repeat) -> None:
     """`passes` says how often the loop runs, which is how often it appends what it appends."""
     summary, start = Summary(), run.heap.mark()
     doubt, breaks = run.frame.doubt, len(run.frame.loops[-1].breaks)
+    first: list[Finding] = []
     for number in range(MAX_PASSES):
         mark, steps, earned = run.heap.mark(), run.steps, run.earned
-        # A later pass may never happen, so what it needs is a requirement and not an error.
-        with run.capturing() if number else nullcontext():
+        with run.capturing() as found:
             try:
                 one_pass()
                 changes = run.heap.changes(mark)
             except PathEnded:
                 changes = {}
+        if number == 0:
+            # A later pass may never happen, so what it needs is a requirement and not an error.
+            run.findings += (first := found)
+        else:
+            _withdraw_unrepeated(first, found)
         run.heap.undo(mark)
         run.frame.doubt = doubt
         widened = Widening(run, summary, changes).paths(None, None).changes
@@ -35,6 +41,7 @@ def settle(run: Run, one_pass: Callable[[], None], passes: Repeat) -> None:
         )
         is_idle = run.steps > steps + IDLE_STEPS and run.earned == earned
         if not is_settled and (is_idle or run.over_budget or number + 1 == MAX_PASSES):
+            _withdraw_unrepeated(first, found if number else [])
             _forget_written(run, changes)
             return
         run.heap.apply(widened)
@@ -43,10 +50,24 @@ def settle(run: Run, one_pass: Callable[[], None], passes: Repeat) -> None:
     if len(run.frame.loops[-1].breaks) > breaks:
         passes = Repeat((), optional=True)
     for store, entries in run.heap.changes(start).values():
-        items = entries.get(None) if isinstance(store, Contents) else None
-        if isinstance(items, tuple) and items and summary.owns(items[-1]):
+        items = entries.get(None)
+        if (
+            isinstance(store, Contents)
+            and isinstance(items, tuple)
+            and items
+            and summary.owns(items[-1])
+        ):
             summary.mark_varying(items[-1].items)
-            run.heap.write(store, None, (*items[:-1], passes.of(items[-1].items, passes.count)))
+            # A list that some pass made anew has missed the passes before it.
+            count = passes.count if store.born < summary.start else Dim.unknown()
+            run.heap.write(store, None, (*items[:-1], passes.of(items[-1].items, count)))
+
+
+def _withdraw_unrepeated(first: list[Finding], later: list[Finding]) -> None:
+    """The first pass also tries branches such as `if i > 0`, which it never really takes."""
+    repeated = {finding.chain[-1].node for finding in later}
+    for finding in first:
+        finding.withdrawn |= finding.is_conditional and finding.chain[-1].node not in repeated
 
 
 def _matters(run: Run, summary: Summary, store: Store, key: object) -> bool:

@@ -3,7 +3,7 @@
 import ast
 
 from gradtyped.checker.definitions import Function, Scope
-from gradtyped.checker.forgetting import forget, forget_tensors
+from gradtyped.checker.forgetting import forget, forget_mutable, forget_tensors
 from gradtyped.checker.hints import ANY_HINT
 from gradtyped.checker.interpreter import (
     calls,
@@ -81,6 +81,7 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
     if function.has_body and fits and not function.module.is_stub:
         changes_receiver = function.name.endswith("__init__")
         forget(run, tuple(v for v in values.values() if changes_receiver or v is not receiver))
+        forget_mutable(run, receiver)
     if function.is_deferred:
         return Unknown()
     return signatures.declared_result(run, function, matcher if fits else None)

@@ -10,6 +10,7 @@ from gradtyped.checker.hints import (
     BuiltinHint,
     ClassHint,
     Hint,
+    LiteralHint,
     MappingHint,
     OutsideHint,
     SequenceHint,
@@ -121,6 +122,8 @@ def _generic(run: Run, owner: External, name: str, given: Items) -> Value:
         return owner
     if name in ("Optional", "Union"):
         return union(run, (*given, None) if name == "Optional" else given)
+    if name == "Literal" and all(isinstance(value, str) for value in given):
+        return LiteralHint(given)
     if name == "Annotated" and given:
         return _marked(to_hint(run, given[0]), given[1:])
     if name in ("tuple", "Tuple") and given[1:] == (...,):

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 
+from gradtyped.checker.forgetting import forget
 from gradtyped.checker.interpreter import (
     assignment,
     branches,
@@ -16,7 +17,7 @@ from gradtyped.checker.joins import merge
 from gradtyped.checker.run import Doubt, Loop, Path, PathEnded, Run
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
-from gradtyped.checker.values import Items, Range, Repeat, Unknown, Value
+from gradtyped.checker.values import Items, List, Range, Repeat, Unknown, Value
 
 # A counted loop is unrolled until it has taken this many steps. Two passes always are, since
 # the second shows whether the body accepts its own output.
@@ -38,7 +39,10 @@ def for_loop(run: Run, node: ast.For | ast.AsyncFor) -> None:
         _loop(run, lambda: _over_range(run, iterable, body), node.orelse)
     else:
         items = iteration.items_of(run, iterable)
+        before = iterable.unread_items if isinstance(iterable, List) else None
         _loop(run, lambda: _over_items(run, items, body), node.orelse)
+        if isinstance(iterable, List) and before and len(iterable.unread_items) > len(before):
+            forget(run, iterable)  # A work list, whose new items get their own passes.
 
 
 def for_each(run: Run, iterable: Value, body: Body) -> None:
@@ -130,8 +134,7 @@ def _over_items(run: Run, items: Items, body: Body) -> None:
 
 def _over_repeat(run: Run, repeat: Repeat, body: Body) -> None:
     def once() -> None:
-        if repeat.optional:
-            branches.doubt(run)
+        branches.doubt_repeat(run, repeat)
         _over_items(run, tuple(map(iteration.one_of_many, repeat.items)), body)
 
     count = run.facts.size(repeat.count).constant

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import math
+import re
 import typing
 from contextlib import suppress
 
@@ -27,6 +28,7 @@ _SIMPLE_BINDINGS = {
     "AsyncFunctionDef",
     "ClassDef",
 }
+_SETS_ATTRIBUTES = re.compile(r"setattr\(|__dict__|vars\(|namespace=")
 _DTYPE_ALIASES = {
     "float": "float32",
     "double": "float64",
@@ -96,7 +98,8 @@ def member_of(run: Run, path: str, name: str) -> Value:
         run.frame.module.uses.add(module)
         found = module_member(run, module, name)
         if found is not MISSING:
-            return found
+            is_patched = _is_data(found) and name in run.frames[0].module.patched_attributes
+            return Unknown(name) if is_patched else found
     return external(f"{path}.{name}")
 
 
@@ -140,6 +143,8 @@ def _evaluate_member(
         with suppress(PathEnded):
             statements.execute(lasting, statement)
             value = lasting.current(scope.variables.pop(name, value))
+    if isinstance(value, Tensor) and value.grad is False:
+        value = value.with_grad(None)
     members[name] = Unknown(name) if _may_change(value, name, scope.module) else value
 
 
@@ -148,12 +153,26 @@ def _may_change(value: Value, name: str, module: Module) -> bool:
     if module.is_stub:
         return False
     for part in reachable(value):
-        if isinstance(part, List | Dict):
+        if isinstance(part, List | Dict) and (not part.store.get(None) or _is_edited(name, module)):
             return True
-        if isinstance(part, Instance) and (part.cls.dataclass is None or part.cls.is_module):
+        if isinstance(part, Instance) and (part.cls.is_module or part.cls.later_effects.rebinds):
             return True
-    is_data = is_constant(value) or isinstance(value, tuple | Instance | Tensor)
-    return is_data and any(name in pair for pair in module.attribute_writes)
+    if isinstance(value, Tensor) and re.search(rf"\b{name}\.\w+_\(", module.text):
+        return True
+    if isinstance(value, Instance) and _SETS_ATTRIBUTES.search(module.text):
+        return True
+    return _is_data(value) and any(name in pair for pair in module.attribute_writes)
+
+
+def _is_edited(name: str, module: Module) -> bool:
+    """Whether the module writes to an item of a list or dict, or calls a method that may."""
+    write = r"(?:\[[^\n]*\])? *[-+*/|]=|\[[^\n]*\] *=(?!=)"
+    method = r"(?:\[[^\n]*\])?\.(?!get|items|keys|values|copy|index)\w+\("
+    return re.search(rf"del {name}\b|\b{name}(?:{write}|{method})", module.text) is not None
+
+
+def _is_data(value: Value) -> bool:
+    return is_constant(value) or isinstance(value, tuple | List | Dict | Instance | Tensor)
 
 
 def _from_star_imports(run: Run, module: Module, name: str) -> Value:

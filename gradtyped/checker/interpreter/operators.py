@@ -4,14 +4,17 @@ import ast
 import operator
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Number
 from typing import Any
 
 from gradtyped.checker.definitions import Class
 from gradtyped.checker.hints import Hint
-from gradtyped.checker.interpreter import calls, hint_reader, iteration, operations
+from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, operations
 from gradtyped.checker.run import Run
+from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import MAX_COEFFICIENT, MAX_DEGREE, Dim, product
 from gradtyped.checker.values import (
+    Choice,
     Dict,
     External,
     Fraction,
@@ -79,6 +82,8 @@ def in_place(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value:
     method, torch_name, _ = BINARY[kind]
     if operations.is_tensor(a) and kind is not ast.MatMult and not isinstance(b, Instance):
         return calls.call_method(run, a, f"{torch_name}_", (b,), {})
+    if isinstance(a, Choice) and any(isinstance(option, List) for option in a.options):
+        return branches.for_each_option(run, a, lambda option: in_place(run, kind, option, b))
     if isinstance(a, Instance) and a.cls.may_define(f"__i{method}__"):
         return calls.call_method(run, a, f"__i{method}__", (b,), {})
     if isinstance(a, List):
@@ -125,8 +130,10 @@ def _on_numbers(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value
     exponent = as_int(b) if kind is ast.Pow else None
     if None not in types and (float in types or kind is ast.Div or (exponent or 0) < 0):
         return _fraction(kind, a, b) or Unknown(type=float)
-    if not all(isinstance(value, int | Dim | Unknown) for value in (a, b)) or float in types:
+    if not all(isinstance(value, int | float | Dim | Unknown) for value in (a, b)):
         return Unknown()
+    if float in types:
+        return _typed_by_operands(Unknown(), kind, a, b)
     x, y = as_size(a), as_size(b)
     assert x is not None and y is not None
     size = None
@@ -138,7 +145,18 @@ def _on_numbers(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value
         return size
     if types == [int, int] and kind is ast.Pow and y.is_known:
         return Dim.unknown()
-    return Unknown(size=size if isinstance(size, Dim) else None)
+    result = Unknown(size=size if isinstance(size, Dim) else None)
+    return _typed_by_operands(result, kind, a, b)
+
+
+def _typed_by_operands(result: Unknown, kind: type[ast.operator], *operands: Value) -> Unknown:
+    """Settings that are multiplied together, floored or raised to a power are numbers."""
+    unsure = [value for value in operands if isinstance(value, Unknown) and value.type is None]
+    result.is_setting = all(value.is_setting for value in unsure)
+    is_arithmetic = kind in (ast.FloorDiv, ast.Pow) or (kind is ast.Mult and len(unsure) == 2)
+    if not unsure or (result.is_setting and is_arithmetic):
+        result.type = Number
+    return result
 
 
 def _fraction(kind: type[ast.operator], a: Value, b: Value) -> Fraction | None:
@@ -180,6 +198,7 @@ def _on_sequences(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Val
         items = iteration.items_of(run, sequence)
         times = run.facts.size(count).constant
         exact = times is not None and times * len(items) <= iteration.MAX_ITEMS
+        count = count if at_least(count, 0) or count.symbol else Dim.unknown()
         items = items * (times or 0) if exact else (Repeat(items, count),)
     else:
         return Unknown()

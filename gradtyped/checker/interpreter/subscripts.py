@@ -81,7 +81,9 @@ def put(run: Run, owner: Value, index: Value, value: Value) -> None:
     elif isinstance(owner, Choice):
         branches.for_each_option(run, owner, lambda option: put(run, option, index, value))
     elif isinstance(owner, Unknown):
-        forget(run, (owner, owner.source))
+        # Storing numbers in a weight changes no shape.
+        is_in_tensor = isinstance(value, int | float | Tensor) and not isinstance(index, str)
+        forget(run, owner if is_in_tensor else (owner, owner.source))
 
 
 def _known(run: Run, index: Value) -> int | None:
@@ -109,11 +111,21 @@ def _slice(run: Run, items: Items, index: slice) -> Items:
         return items[start:stop:step]
     if decided and (start, stop, step) == (None, None, -1):
         return reverse(items)
-    if decided and step is None and max(abs(start or 0), abs(stop or 0)) <= iteration.MAX_ITEMS:
+    # A shape is taken to be long enough for a slice, but a list is not.
+    ends = (
+        items[: max(start or 0, stop or 0, 0)] + items[len(items) + min(start or 0, stop or 0, 0) :]
+    )
+    is_safe = Repeat not in map(type, ends if abs(start or 0) <= len(items) else items)
+    if (
+        decided
+        and is_safe
+        and step is None
+        and max(abs(start or 0), abs(stop or 0)) <= iteration.MAX_ITEMS
+    ):
         found = _slice_around_a_run(run, items, start or 0, stop)
         if found is not None:
             return found
-    if any(isinstance(item, Dim | Variadic) for item in items):
+    if items and all(isinstance(item, Dim | Variadic) for item in items):
         return (Variadic(),)
     return (Repeat((iteration.any_element(run, items),), optional=True),)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from numbers import Number
 
 from gradtyped.checker.definitions import Class, Function
 from gradtyped.checker.findings import Site
@@ -11,12 +12,13 @@ from gradtyped.checker.hints import (
     BuiltinHint,
     ClassHint,
     Hint,
+    LiteralHint,
     SequenceHint,
     TensorHint,
     TupleHint,
     UnionHint,
 )
-from gradtyped.checker.interpreter import construction, hint_reader
+from gradtyped.checker.interpreter import construction, hint_reader, lifetimes
 from gradtyped.checker.interpreter.dim_names import DimNames
 from gradtyped.checker.joins import either
 from gradtyped.checker.run import STEP_BUDGET, Run
@@ -63,6 +65,9 @@ class Inventor(DimNames):
         self.prefix = prefix
         self.depth = depth
         self.site = run.site
+        self.owner: object = object()
+        # Ints that a dim string reads, as in `"{rows} {columns}"`, are dims of the signature.
+        self.spliced_names: set[str] = set()
 
     @classmethod
     def sharing(cls, names: DimNames) -> Inventor:
@@ -73,12 +78,13 @@ class Inventor(DimNames):
     def new_size(self, name: str) -> Dim:
         if self.kind is Kind.UNKNOWN:
             return Dim.unknown()
-        return Dim.named(name, self.kind, self).made_at(self.site)
+        return Dim.named(name, self.kind, self.owner or object()).made_at(self.site)
 
     def arguments(self, function: Function) -> Keywords:
         """A value for each parameter that has none yet."""
         assert isinstance(self.values, dict)
         hints, spec = hint_reader.of_function(self.run, function), function.node.args
+        self.spliced_names = {name for hint in hints.values() for name in hint.spliced_names}
         # Tensors come last, since their dim strings can read the other arguments.
         for parameter in sorted(
             function.parameters, key=lambda p: hints.get(p.arg, ANY_HINT).has_tensor
@@ -91,6 +97,12 @@ class Inventor(DimNames):
                 self.values[name] = self._elements(hint)
             elif parameter is spec.kwarg:
                 self.values[name] = Dict(self.run.heap, {OTHER_KEYWORDS: Unknown()})
+            elif hint is ANY_HINT:
+                is_number = type(function.defaults.get(name)) in (int, float)
+                unknown = self.values[name] = Unknown(
+                    self.prefix + name, type=Number if is_number else None
+                )
+                unknown.is_setting = self.kind is Kind.CONSTRUCTOR
             else:
                 self.values[name] = self.invent(hint, self.prefix + name)
         return self.values
@@ -101,7 +113,10 @@ class Inventor(DimNames):
             return tensor if hint.array is None else array_instance(self.run, hint.array, tensor)
         if isinstance(hint, BuiltinHint):
             return self._builtin(hint.type, name)
-        if isinstance(hint, TupleHint):
+        if isinstance(hint, LiteralHint):
+            return either(self.run, hint.values)
+        # `tuple[int]` is nearly always a slip for `tuple[int, ...]`.
+        if isinstance(hint, TupleHint) and (len(hint.parts) > 1 or hint.has_tensor):
             return tuple(
                 self.invent(part, name and f"{name}[{i}]") for i, part in enumerate(hint.parts)
             )
@@ -125,7 +140,9 @@ class Inventor(DimNames):
         if kind is not int:
             return None if kind is type(None) else Unknown(name, type=kind)
         if self.kind is Kind.CONSTRUCTOR and name is not None:
-            return Dim.named(name, self.kind, self, minimum=0)
+            return Dim.named(name, self.kind, self.owner or object(), minimum=0)
+        if self.kind is Kind.ARGUMENT and name in self.spliced_names:
+            return Dim.named(name, self.kind, self.owner, minimum=0)
         return Dim.unknown(name, minimum=None)
 
     def _elements(self, hint: Hint) -> tuple[Value, ...]:
@@ -143,7 +160,9 @@ class Inventor(DimNames):
         return (Repeat((element,)),)
 
     def _object(self, cls: Class, name: str | None) -> Value:
-        is_plain = not (cls.module.is_stub or cls.is_extended or self.depth >= MAX_DEPTH)
+        here = self.run.frames[0].module
+        is_extended = cls.module.subclasses(cls.name) or here.subclasses(cls.name)
+        is_plain = not (cls.module.is_stub or is_extended or self.depth >= MAX_DEPTH)
         if self.kind is Kind.UNKNOWN or not is_plain:
             return (
                 Instance(self.run.heap, cls, exact=False)
@@ -156,11 +175,14 @@ class Inventor(DimNames):
             lasting = Run(self.run.loader, cls.scope)
             lasting.steps = STEP_BUDGET - SAMPLE_BUDGET
             inventor = Inventor(lasting, {}, Kind.CONSTRUCTOR, prefix, self.depth + 1)
+            # Whoever takes a module may need its sizes to agree, unlike its own constructor.
+            inventor.owner = None if cls.is_module else inventor.owner
             sample = construction.any_instance(lasting, cls, inventor)
             cls.samples[prefix, self.depth] = sample, lasting.facts.store, lasting.replaced
         sample, facts, replaced = cls.samples[prefix, self.depth]
         self.run.frame.module.uses.add(cls.module)
         self.run.heap.apply({0: (self.run.facts.store, facts), 1: (self.run.replaced, replaced)})
+        lifetimes.forget_patches(self.run, sample, here)
         return sample
 
     def _tensor(self, stated: TensorType) -> Tensor:
@@ -168,7 +190,8 @@ class Inventor(DimNames):
         shape = tuple(
             d.made_at(self.site) if isinstance(d, Dim) and not d.origin else d for d in shape
         )
-        self.run.facts.set_apart(plain(shape))
+        if self.kind is not Kind.UNKNOWN:
+            self.run.facts.set_apart(plain(shape))
         device = UNKNOWN_DEVICE if self.kind is Kind.UNKNOWN else INPUT_DEVICE
         traits = Traits(
             Device(stated.device.type, stated.device.index) if stated.device else device,

@@ -41,6 +41,7 @@ class Loader:
     ) -> None:
         self._buffers = {} if buffers is None else buffers
         self._find = find
+        self.has_skipped_files = False
         self._stub_folders = [*stub_folders, BUILT_IN_STUBS]
         self._by_name: dict[str, Module | None] = {}
         self._by_path: dict[tuple[Path, Provenance], Module] = {}
@@ -52,7 +53,7 @@ class Loader:
             try:
                 self._by_name[name] = self._load(name)
             except UNREADABLE:
-                self._by_name[name] = None
+                self._by_name[name], self.has_skipped_files = None, True
         return self._by_name[name]
 
     def open(self, name: str, path: Path, text: str | None = None) -> Module:

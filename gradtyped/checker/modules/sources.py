@@ -7,14 +7,23 @@ import enum
 import re
 import warnings
 from functools import cached_property
+from importlib.util import decode_source
 from pathlib import Path
 
 from gradtyped.checker.modules.bindings import Bindings
 
 _GLOBAL = re.compile(r"^[ \t]*global[ \t]+([\w, \t]+)", re.MULTILINE)
-# `owner.name = ...`, `owner.name += ...`, and the same for an item of it.
-_ATTRIBUTE_WRITE = re.compile(r"\.(\w+)(?:\[[^\n=]*\])? *(?:[-+*/|]|//)?=(?!=)")
+# `.name = ...`, also augmented, annotated, indexed or in a tuple of targets, and `.name.append(`.
+_ATTRIBUTE_WRITE = re.compile(
+    r"\.(\w+)(?=(?:\[[^\n=]*\])?(?:(?:, *\w+\.\w+)*|: [^\n=]+) *(?:[-+*/|]|//)?=(?!=)"
+    r"|\.(?:append|extend|insert|update|add_module)\()"
+)
+_SET_BY_NAME = re.compile(
+    r"""(?:(?<!self)\.register_(?:buffer|parameter)\(|setattr\((?!self,)[\w.]+,)\s*["'](\w+)"""
+)
+_METHOD_CALL = re.compile(r"(?<!self)(?<!super\(\))\.(\w+)\(")
 _LAST_WORD = re.compile(r"\w*$")
+_REWRITES_GLOBALS = re.compile(r"(?<![\w.])exec\(|globals\(\)(?:\.update|\[[^\n=]*\] *=(?!=))")
 
 
 class Provenance(enum.Enum):
@@ -49,7 +58,15 @@ class Module:
     def rebound_globals(self) -> frozenset[str]:
         """Names that a function can change at any time."""
         lists = _GLOBAL.findall(self.text)
-        return frozenset(name.strip() for names in lists for name in names.split(","))
+        rebound = {name.strip() for names in lists for name in names.split(",")}
+        if ("exec(" in self.text or "globals()" in self.text) and _REWRITES_GLOBALS.search(
+            self.text
+        ):
+            bound = self.bindings.by_name.items()
+            rebound |= {
+                n for n, (first, *_) in bound if isinstance(first, ast.Assign | ast.AnnAssign)
+            }
+        return frozenset(rebound)
 
     @cached_property
     def attribute_writes(self) -> frozenset[tuple[str, str]]:
@@ -62,8 +79,36 @@ class Module:
         return frozenset(pair for pair in pairs if pair[0] != "self")
 
     @cached_property
+    def patched_attributes(self) -> frozenset[str]:
+        names = {name for _, name in self.attribute_writes}
+        return frozenset(names.union(_SET_BY_NAME.findall(self.text)))
+
+    @cached_property
+    def methods_called(self) -> frozenset[str]:
+        """The names that are called as a method of something other than `self`."""
+        return frozenset(_METHOD_CALL.findall(self.text))
+
+    def subclasses(self, name: str) -> list[ast.ClassDef]:
+        """The classes at its top level that derive from a class of this name."""
+        names, found = {name}, []
+        for node in self.tree.body:
+            bases = node.bases if isinstance(node, ast.ClassDef) else ()
+            if isinstance(node, ast.ClassDef) and any(
+                getattr(b, "attr", getattr(b, "id", "")) in names for b in bases
+            ):
+                names.add(node.name)
+                found.append(node)
+        return found
+
+    @cached_property
     def changes_torch_defaults(self) -> bool:
         return not self.is_stub and "set_default_" in self.text
+
+    def is_outdated(self) -> bool:
+        try:
+            return decode_source(self.path.read_bytes()) != self.text
+        except (OSError, SyntaxError, ValueError):
+            return True
 
     def absolute(self, statement: ast.ImportFrom) -> str:
         """The module that a `from` import names."""

@@ -40,10 +40,19 @@ def numbers(op: Op, first: Dim, second: Dim | None = None, step: Dim | None = No
     step = Dim.of(1) if step is None else step
     downwards = (step.constant or 0) < 0
     count = (start - stop).ceil_div(-step) if downwards else (stop - start).ceil_div(step)
+    if count.constant is None and all(k < 0 or not m for m, k in count.terms.items()):
+        count = Dim.unknown()  # It may be negative, and the range then empty.
     return Range(start, step, count if count.constant is None else Dim.of(max(count.constant, 0)))
 
 
-@rule("builtins.list", "builtins.iter")
+@rule("builtins.iter")
+def to_iterator(op: Op, values: Value) -> Value:
+    """Others may draw from it too, so the order is not kept."""
+    element = iteration.any_element(op.run, iteration.items_of(op.run, values))
+    return List(op.run.heap, (Repeat((element,), optional=True),))
+
+
+@rule("builtins.list")
 def to_list(op: Op, values: Value = ()) -> Value:
     return List(op.run.heap, iteration.items_of(op.run, values))
 

@@ -43,7 +43,7 @@ def children(op: Op, module: Value) -> Value:
     """The modules among an object's attributes, in the order in which they were set."""
     if not isinstance(module, Instance) or module.is_open:
         return List(op.run.heap, unknown_items(module))
-    values = (value for name, value in module.named if name != "training")
+    values = {id(value): value for name, value in module.named if name != "training"}.values()
     return List(op.run.heap, tuple(part for value in values for part in _modules_in(module, value)))
 
 

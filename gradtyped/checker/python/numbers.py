@@ -4,6 +4,7 @@ import ast
 import math
 from collections.abc import Callable
 from functools import reduce
+from numbers import Number
 from typing import Any
 
 from gradtyped.checker.interpreter import conditions, iteration, operations, operators
@@ -15,7 +16,10 @@ from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import Fraction, Items, Repeat, Unknown, Value, as_items, is_exact
 
-_FLOAT_FUNCTIONS = ("sqrt", "log", "log2", "log10", "exp", "sin", "cos", "tan", "tanh", "pow")
+_FLOAT_FUNCTIONS = (
+    "acos asin atan atan2 cos cosh erf erfc exp expm1 fabs fmod gamma hypot lgamma log log10 "
+    "log1p log2 pow radians sin sinh sqrt tan tanh"
+)
 
 
 def _rounded(op: Op, value: Value, function: Callable[[Any], int]) -> Value:
@@ -73,8 +77,38 @@ def _register_float_function(name: str) -> None:
             return Unknown(type=float)
 
 
-for _name in _FLOAT_FUNCTIONS:
+for _name in _FLOAT_FUNCTIONS.split():
     _register_float_function(_name)
+
+
+@rule("numpy.sqrt", "numpy.log", "numpy.log2", "numpy.exp", "numpy.tanh", "numpy.cos", "numpy.sin")
+def of_a_number(op: Op, value: Value) -> Value:
+    """NumPy's scalars are floats, as in `scores / np.sqrt(d)`."""
+    is_number = isinstance(value, int | float | Dim) or getattr(value, "type", None) in (
+        float,
+        Number,
+    )
+    return Unknown(type=float if is_number else None)
+
+
+@rule("math.comb", "math.factorial", "math.gcd", "math.lcm")
+def some_count(op: Op, *arguments: Value) -> Value:
+    return Dim.unknown()
+
+
+@rule("random.random", "random.uniform", "random.gauss", "time.time", "time.perf_counter")
+def some_float(op: Op, *arguments: Value) -> Value:
+    return Unknown(type=float)
+
+
+@rule("random.randint", "random.randrange")
+def some_int(op: Op, *arguments: Value) -> Value:
+    return Dim.unknown(minimum=None)
+
+
+@rule("math.isqrt")
+def integer_root(op: Op, value: Dim) -> Value:
+    return Dim.unknown() if value.constant is None else math.isqrt(abs(value.constant))
 
 
 @rule("builtins.abs")

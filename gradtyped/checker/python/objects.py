@@ -6,6 +6,8 @@ from gradtyped.checker.heap import MISSING
 from gradtyped.checker.hints import BuiltinHint, ClassHint, TensorHint, UnionHint
 from gradtyped.checker.interpreter import (
     attributes,
+    branches,
+    comparisons,
     conditions,
     construction,
     hint_reader,
@@ -13,7 +15,7 @@ from gradtyped.checker.interpreter import (
 )
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.rules.registry import rule
-from gradtyped.checker.run import Run
+from gradtyped.checker.run import Doubt, Run
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.tensors import Tensor
 from gradtyped.checker.values import (
@@ -125,6 +127,13 @@ def has_attribute(op: Op, owner: Value, name: Value) -> Value:
             own is not MISSING or owner.cls.defines(name)
         ):
             return True
+    if isinstance(owner, Tensor) and isinstance(name, str):
+        if type(attributes.get(op.run, owner, name)) is not Unknown:
+            return True
+        # As in `hasattr(out, "logits")`, which is there for things other than tensors.
+        return conditions.Predicate(
+            lambda run, outcome: outcome and branches.doubt(run, Doubt.DEAD)
+        )
     return Unknown(type=bool)
 
 
@@ -171,6 +180,8 @@ def parent(op: Op, cls: Value = None, receiver: Value = None) -> Value:
 
 @rule("builtins.type")
 def type_of(op: Op, value: Value) -> Value:
+    if type(value) in comparisons.TYPE_PATHS:
+        return External(comparisons.TYPE_PATHS[type(value)])
     return value.cls if isinstance(value, Instance) and value.exact else Unknown()
 
 

@@ -94,8 +94,8 @@ def to(op: Op, self: Tensor, *targets: Value, **options: Value) -> Tensor:
 def _is_device(value: Value) -> bool:
     if isinstance(value, Choice):
         return all(option is None or _is_device(option) for option in value.options)
-    is_text = isinstance(value, Unknown) and value.type is str
-    return is_text or isinstance(value, Device | str) or type(value) is int
+    is_named = isinstance(value, Unknown) and (value.type is str or value.is_called("device"))
+    return is_named or isinstance(value, Device | str) or type(value) is int
 
 
 @rule("Tensor.type")

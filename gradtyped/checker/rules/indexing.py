@@ -90,6 +90,13 @@ def sliced(op: Op, size: Dim, index: slice) -> Dim:
     if at_least(op.facts.size(low - high), 0):
         return Dim.of(0) if (low - high).constant is not None else Dim.unknown()
     length = high if low == 0 else high - low
+    if (
+        stop is not None
+        and length != 1
+        and _moves(op, low)
+        and not at_least(op.facts.size(size - high), 0)
+    ):
+        return Dim.unknown()  # The last minibatch is shorter.
     return length if stride == 1 else ceiling(length, stride)
 
 
@@ -112,6 +119,12 @@ def _position(op: Op, size: Dim, bound: Dim) -> Dim:
     # A difference may have either sign, unless it is taken from the size itself.
     from_size = all(solved.terms.get(monomial) == k for monomial, k in whole.terms.items())
     return bound if False not in signs or from_size or at_least(solved, 0) else Dim.unknown()
+
+
+def _moves(op: Op, start: Dim) -> bool:
+    """Whether a slice starts at a loop's index."""
+    in_a_loop = any(frame.loops for frame in op.run.frames if not frame.module.is_stub)
+    return not start.is_named or (in_a_loop and not start.is_known)
 
 
 def _is_limit(count: Dim, size: Dim) -> bool:
@@ -138,7 +151,7 @@ def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
     first, last = (sum(map(_width, part)) for part in (front, back))
     shape = op.facts.expose(tensor.shape, first, last)
     if len(shape) < first + last:
-        op.fail(Code.SHAPE, "has {} indices, too many for {}", first + last, tensor)
+        op.fail(Code.SHAPE, "has more indices than {} has dims", tensor)
     middle = shape[first : len(shape) - last]
     parts = [
         *_apply(op, tensor, front, plain(shape[:first])),

@@ -10,6 +10,7 @@ import types
 import typing
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
+from numbers import Number
 from typing import Any, TypeAlias, TypeVar
 
 from gradtyped.checker.heap import MISSING
@@ -194,7 +195,7 @@ def _to_operand(op: Op, value: Value) -> Value:
     value = present(op.run, value)
     if isinstance(value, int | float | complex | Dim):
         return value
-    is_number = isinstance(value, Unknown) and value.type in (bool, float, complex)
+    is_number = isinstance(value, Unknown) and value.type in (bool, float, complex, Number)
     return value if is_number else to_tensor(op, value)
 
 

@@ -106,6 +106,8 @@ class Facts(FactsView):
             return self._assume_exact_divisions(a, b)
         if len(gap.terms) > 1:
             gap = exact_quotient(gap, common_factor(gap)) or gap
+        else:
+            gap = Dim(dict.fromkeys(gap.terms, 1))
         highest = max(symbol.kind for symbol in gap.symbols)
         for symbol in sorted(gap.symbols, key=lambda symbol: -symbol.serial):
             factor = gap.terms.get((symbol,), 0)

@@ -1,4 +1,11 @@
-from gradtyped_stubs import children, convert, forget, forget_placement, part_of, set_training
+from gradtyped_stubs import (
+    children,
+    convert,
+    forget,
+    forget_placement,
+    part_of,
+    set_training,
+)
 from torch.nn import Buffer
 
 class Module:
@@ -56,6 +63,13 @@ class Module:
     def apply(self, fn):
         fn(part_of(self))
         return self
+
+    def register_forward_hook(self, hook, **options):
+        forget(hook)
+        object.__setattr__(self, "forward", part_of(None))
+        return part_of(None)
+
+    register_forward_pre_hook = register_forward_hook
 
     def children(self):
         return children(self)

@@ -1,0 +1,113 @@
+"""`with` and `try`."""
+
+import ast
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from gradtyped.checker.definitions import ModeSwitch
+from gradtyped.checker.forgetting import forget
+from gradtyped.checker.heap import Changes, Knowledge, Replacements
+from gradtyped.checker.interpreter import assignment, branches, expressions, names, statements
+from gradtyped.checker.joins import fork
+from gradtyped.checker.run import Path, PathEnded, Run
+from gradtyped.checker.tensors import Device
+from gradtyped.checker.values import Unknown
+
+# A handler for one of these also catches what torch raises for a bad shape.
+_TENSOR_ERRORS = (
+    "Exception",
+    "RuntimeError",
+    "ValueError",
+    "IndexError",
+    "TypeError",
+    "AssertionError",
+)
+_EXPECTING_ERRORS = ("raises", "assertRaises", "assertRaisesRegex", "suppress")
+
+
+def with_block(run: Run, node: ast.With | ast.AsyncWith) -> None:
+    with run.in_mode(run.mode):
+        for item in node.items:
+            manager = expressions.evaluate(run, item.context_expr)
+            if isinstance(manager, ModeSwitch):
+                run.mode = manager.applied_to(run.mode)
+            elif isinstance(manager, Device):
+                run.mode = run.mode._replace(unknown_defaults=True)
+            else:
+                forget(run, manager)
+                # It may be `autocast` or `enable_grad` under another name.
+                run.mode = run.mode._replace(grad=None, autocast=True, unknown_defaults=True)
+            if item.optional_vars is not None:
+                assignment.assign(run, item.optional_vars, Unknown())
+        called = (getattr(item.context_expr, "func", None) for item in node.items)
+        if any(getattr(f, "attr", getattr(f, "id", "")) in _EXPECTING_ERRORS for f in called):
+            _protected(run, node.body, [], [lambda: None], silent=True)
+        else:
+            statements.execute_all(run, node.body)
+
+
+def try_block(run: Run, node: ast.Try | ast.TryStar) -> None:
+    def handle(handler: ast.ExceptHandler) -> None:
+        if handler.name is not None:
+            names.assign(run, handler.name, Unknown())
+        statements.execute_all(run, handler.body)
+
+    swallowing = [h for h in node.handlers if not isinstance(h.body[-1], ast.Raise)]
+    caught = [ast.unparse(handler.type) if handler.type else "Exception" for handler in swallowing]
+    silent = any(error in text for text in caught for error in _TENSOR_ERRORS)
+    handlers = [partial(handle, handler) for handler in node.handlers]
+    exits = len(run.frame.exits)
+    try:
+        _protected(run, node.body, node.orelse, handlers, silent=silent)
+    finally:
+        if node.finalbody and len(run.frame.exits) > exits:
+            _finish_exits(run, node.finalbody, run.frame.exits[exits:])
+    statements.execute_all(run, node.finalbody)
+
+
+def _finish_exits(run: Run, finalbody: list[ast.stmt], exits: list[Path]) -> None:
+    """What `finally` writes is unknown after a `return` that passes through it."""
+    mark = run.heap.mark()
+    with run.capturing(), suppress(PathEnded):
+        statements.execute_all(run, finalbody)
+    written = run.heap.changes(mark)
+    run.heap.undo(mark)
+    for path in exits:
+        for identity, (store, entries) in written.items():
+            if store and not isinstance(store, Knowledge | Replacements):
+                own = path.changes.setdefault(identity, (store, {}))[1]
+                own.update({key: Unknown() for key in entries})
+
+
+def _protected(
+    run: Run,
+    body: list[ast.stmt],
+    orelse: list[ast.stmt],
+    handlers: Sequence[Callable[[], None]],
+    *,
+    silent: bool,
+) -> None:
+    """A block that handlers can take over from at any point. If `silent`, it is meant to fail."""
+    mark = run.heap.mark()
+    written: Changes = {}
+
+    def attempt() -> None:
+        found = len(run.findings)
+        try:
+            statements.execute_all(run, body)
+        finally:
+            written.update(run.heap.changes(mark))
+            if silent:
+                del run.findings[found:]
+        statements.execute_all(run, orelse)
+
+    def take_over(handler: Callable[[], None]) -> None:
+        for store, entries in written.values():
+            if not isinstance(store, Knowledge | Replacements):
+                for key in entries.keys() & store.keys():
+                    run.heap.write(store, key, Unknown())
+        branches.doubt(run)
+        handler()
+
+    fork(run, attempt, *(partial(take_over, handler) for handler in handlers))
