@@ -6,6 +6,7 @@ With `--checkpoint FOLDER`, a later run goes on from there, on any number of pro
 """
 
 import argparse
+import os
 from pathlib import Path
 
 import torch
@@ -93,7 +94,7 @@ def main() -> None:
 
     device = torch.device("cpu")
     if torch.cuda.is_available():
-        device = torch.device("cuda", dist.get_node_local_rank())
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     train(arguments.engine, arguments.steps, arguments.checkpoint, device)
