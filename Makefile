@@ -7,7 +7,7 @@ test:
 
 # Installs a wheel, and the last commit, into fresh environments. Needs a package index.
 test-install:
-	$(BIN)/pytest -q tests/docs/installed.py
+	$(BIN)/pytest -q --tb=short tests/docs/installed.py
 
 # Downloads real checkpoints.
 test-pretrained:

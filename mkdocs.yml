@@ -1,7 +1,5 @@
 site_name: gradtyped
 site_description: Gradually typed model definitions for PyTorch
-theme:
-  name: readthedocs
 
 validation:
   omitted_files: warn

@@ -39,11 +39,11 @@ def noisy_lines(n: int) -> tuple[Float[Tensor, "{n} 1 16 16"], Int[Tensor, "{n}"
     return (lines + 0.4 * torch.randn(n, 16, 16)).unsqueeze(1), directions
 
 
-def train(steps: int = 300) -> Classifier:
+def train() -> Classifier:
     torch.manual_seed(0)
     model = gt.initialize(Classifier(), 0)
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
-    for step in range(1, steps + 1):
+    for step in range(1, 301):
         images, directions = noisy_lines(64)
         loss = functional.cross_entropy(model(images), directions)
         optimizer.zero_grad()

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -27,7 +28,8 @@ def lend_torch(environment, folder):
 
 def requirement(source, folder):
     if source == "git":  # The last commit, not the working tree.
-        return f"gradtyped[mypy] @ git+{ROOT.as_uri()}"
+        # The pip that comes with Python 3.11 refuses a URL without a host.
+        return f"gradtyped[mypy] @ git+file://localhost{quote(str(ROOT))}"
     build = [sys.executable, "-m", "build", "--outdir", folder, ROOT]
     subprocess.run(build, check=True)
     (wheel,) = folder.glob("*.whl")

@@ -36,7 +36,7 @@ def test_the_demo_corrects_one_line_trains_refuses_and_reloads(monkeypatch, caps
     demo = runpy.run_path(str(DEMO / "run.py"))
     del sys.modules["model"]
     demo["show_fix"]()
-    model = demo["train"](steps=100)
+    model = demo["train"]()
     demo["refuse_bad_input"](model)
     demo["save_and_reload"](model)
     output = capsys.readouterr().out
