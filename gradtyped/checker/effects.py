@@ -19,10 +19,11 @@ _KEEP_THE_SHAPE = frozenset({"requires_grad", "grad"})
 
 
 class Effects(NamedTuple):
-    """What code does through `self`: the attributes that it assigns, adds to, and names."""
+    """What code does through `self`: the attributes that it assigns, adds to, calls and names."""
 
     rebinds: set[str]
     fills: set[str]
+    calls: set[str]
     mentions: set[str]
 
 
@@ -37,7 +38,7 @@ class ClassEffects:
 
 
 def combined(methods: list[tuple[str, Effects]]) -> Effects:
-    total = Effects(set(), set(), set())
+    total = Effects(set(), set(), set(), set())
     for _, effects in methods:
         for names, more in zip(total, effects, strict=True):
             names |= more
@@ -48,23 +49,25 @@ def after_construction(
     methods: list[tuple[str, Effects]], called_outside: frozenset[str]
 ) -> Effects:
     """The effects of all methods but the constructors and the helpers that only they call."""
-    early = set(_CONSTRUCTORS)
+    early, escaped = set(_CONSTRUCTORS), combined(methods).mentions | called_outside
     while True:
         later = combined([method for method in methods if method[0] not in early])
-        helpers = combined([method for method in methods if method[0] in early]).mentions
-        if not (new := helpers - later.mentions - called_outside - early):
+        helpers = combined([method for method in methods if method[0] in early]).calls
+        if not (new := helpers - later.calls - escaped - early):
             return later
         early |= new
 
 
 def _scan(method: ast.FunctionDef | ast.AsyncFunctionDef) -> Effects:
-    effects = Effects(set(), set(), set())
+    effects = Effects(set(), set(), set(), set())
     receiver = next((arg.arg for arg in (*method.args.posonlyargs, *method.args.args)), "self")
+    called = set()
     for node in ast.walk(method):
         if isinstance(node, ast.Call):
+            called.add(node.func)
             effects.rebinds.update(_set_by_call(node, receiver))
         elif isinstance(node, ast.Attribute | ast.Subscript) and (name := _root(node, receiver)):
-            effects.mentions.add(name)
+            (effects.calls if node in called else effects.mentions).add(name)
             last = node.attr if isinstance(node, ast.Attribute) else None
             is_written = not isinstance(node.ctx, ast.Load) and last not in _KEEP_THE_SHAPE
             if name == "__dict__" and (is_written or last in _MUTATORS):

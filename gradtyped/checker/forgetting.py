@@ -52,7 +52,7 @@ def forget_mutable(run: Run, instance: Value) -> None:
     """Any of an object's own methods may have run."""
     if not isinstance(instance, Instance):
         return
-    rebound, filled, _ = instance.cls.later_effects
+    rebound, filled, *_ = instance.cls.later_effects
     for name in filled & instance.attributes.keys():
         if not isinstance(instance.attributes[name], Tensor):
             forget(run, instance.attributes[name])

@@ -1,5 +1,6 @@
 """The `[tool.gradtyped]` table of `pyproject.toml`."""
 
+import ast
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -41,4 +42,9 @@ def stub_folders(pyproject: Path | None) -> list[Path]:
     for folder in folders:
         if not folder.is_dir():
             raise SettingsError(f"{pyproject}: the stubs folder {folder} does not exist")
+        for stub in folder.rglob("*.pyi"):
+            try:
+                ast.parse(stub.read_bytes())
+            except (OSError, SyntaxError, ValueError) as error:
+                raise SettingsError(f"the stub {stub} cannot be read: {error}") from None
     return folders

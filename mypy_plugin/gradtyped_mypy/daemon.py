@@ -61,7 +61,7 @@ class DaemonPlugin(TensorPlugin):
 
     def _pin_targets(self, file: MypyFile, diagnostics: list[Diagnostic]) -> None:
         """A hidden note makes the daemon recheck that code, and so look up a hook, every time."""
-        if not (diagnostics and self._table.get(file.path)):
+        if not diagnostics:
             return
         line = diagnostics[0].line
         defined = (symbol.node for symbol in file.names.values() if symbol.node is not None)
@@ -69,6 +69,8 @@ class DaemonPlugin(TensorPlugin):
         enclosing = max(own, key=lambda node: node.line, default=file)
         for target in {file.fullname, enclosing.fullname}:
             with self._at(file, target):
+                # Under another file's name it outlasts the recheck.
+                self._errors.file = "<gradtyped>"
                 self._errors.report(0, 0, target, severity="note").hidden = True
 
     @contextmanager

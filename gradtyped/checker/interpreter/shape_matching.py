@@ -68,6 +68,8 @@ class ShapeMatcher(DimNames):
 
     def match_shape(self, claim: Claim) -> None:
         slots = [slot for axis in claim.stated.axes for slot in self._slots(axis)]
+        if any(slot.given is not None for slot in slots):
+            self.run.facts.set_apart(tuple(d for d in plain(claim.tensor.shape) if d.symbol))
         runs = [position for position, slot in enumerate(slots) if slot.is_run]
         if len(runs) > 1:
             return

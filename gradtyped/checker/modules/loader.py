@@ -10,7 +10,6 @@ from typing import NamedTuple
 import gradtyped_stubs
 
 from gradtyped.checker.modules.sources import Module, Provenance
-from gradtyped.checker.settings import SettingsError
 
 BUILT_IN_STUBS = Path(gradtyped_stubs.__file__).parent
 
@@ -73,7 +72,7 @@ class Loader:
     def _load(self, name: str) -> Module | None:
         stub = find_in(self._stub_folders, name, (".pyi",))
         if stub is not None:
-            return self._read_stub(name, stub)
+            return self._read(name, stub, Provenance.STUB)
         package = name.partition(".")[0]
         find = _find_own if package == "gradtyped" else self._find
         location = None if package in NEVER_READ else find(name)
@@ -81,12 +80,6 @@ class Loader:
             return None
         provenance = Provenance.INSTALLED if location.installed else Provenance.PROJECT
         return self._read(name, location.path, provenance)
-
-    def _read_stub(self, name: str, path: Path) -> Module:
-        try:
-            return self._read(name, path, Provenance.STUB)
-        except UNREADABLE as error:
-            raise SettingsError(f"the stub {path} cannot be read: {error}") from None
 
     def _is_annotated(self, package: str) -> bool:
         if package not in self._annotated_packages:

@@ -84,7 +84,9 @@ def _concatenated(op: Op, parts: list[Part], dim: Value) -> Tensor:
         if tensor is not first:
             before = op.same_shape(before, own.before, message, first, tensor, axis)
             after = op.same_shape(after, own.after, message, first, tensor, axis)
-        lengths.append(own.size if count == 1 else own.size * count)
+        # A size without a name may differ from one copy to the next.
+        repeated = own.size * count if own.size.is_named else Dim.unknown()
+        lengths.append(own.size if count == 1 else repeated)
     return _joined(op, parts, (*before, sum(lengths[1:], lengths[0]), *after))
 
 
