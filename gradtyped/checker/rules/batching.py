@@ -11,7 +11,7 @@ from gradtyped.checker.rules.registry import rule
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import with_one_run
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Dict, List, Record, Unknown, Value, as_items, is_exact
+from gradtyped.checker.values import Dict, List, Record, Repeat, Unknown, Value, as_items, is_exact
 
 
 def _on_leaves(op: Op, tree: Value, change: Callable[[Value], Value], depth: int = 0) -> Value:
@@ -33,6 +33,18 @@ def _on_leaves(op: Op, tree: Value, change: Callable[[Value], Value], depth: int
 
 def _on_tensors(op: Op, tree: Value, change: Callable[[Tensor], Value]) -> Value:
     return _on_leaves(op, tree, lambda v: change(v) if isinstance(v, Tensor) else Unknown())
+
+
+@rule("gradtyped_stubs.batching.batch_sizes")
+def batch_sizes(op: Op, length: Value, batch_size: Dim, drop_last: Value) -> Value:
+    """The size of each batch in turn. The last can be short."""
+    samples, size = known_int(op, length), known_int(op, batch_size)
+    if samples is None or size is None or size < 1 or not isinstance(drop_last, bool):
+        return (Repeat((batch_size if drop_last is True else Dim.varying(),)),)
+    count, rest = divmod(samples, size)
+    full = (Repeat((size,), Dim.of(count)),) if count else ()
+    # Code skips a short batch after full ones in too many ways to follow, so its size is unknown.
+    return (*full, Dim.unknown() if count else rest) if rest and not drop_last else full
 
 
 @rule("gradtyped_stubs.batching.collated")

@@ -1,5 +1,5 @@
 from gradtyped_stubs import part_of
-from gradtyped_stubs.batching import collated
+from gradtyped_stubs.batching import batch_sizes, collated
 from gradtyped_stubs.nn import some_size
 
 class Dataset: ...
@@ -41,15 +41,12 @@ class DataLoader:
         self._is_plain = not args and all(sampler is None for sampler in samplers)
         self.collate_fn = kwargs.get("collate_fn")
 
-    def _batch(self):
+    def __iter__(self):
         is_indexed = not isinstance(self.dataset, IterableDataset)
         if self._is_plain and is_indexed and self.collate_fn is None and self.batch_size:
-            size = self.batch_size if self.drop_last else some_size()
-            return collated(self.dataset[some_size()], size)
+            sizes = batch_sizes(len(self.dataset), self.batch_size, self.drop_last)
+            return [collated(self.dataset[some_size()], size) for size in sizes]
         return part_of(None)
-
-    def __iter__(self):
-        return [self._batch() for _ in range(some_size())]
 
     def __len__(self):
         return some_size()
