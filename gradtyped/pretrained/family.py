@@ -46,6 +46,15 @@ class Decoder(Generative):
     ) -> Float[Tensor, "batch length width"]:
         raise NotImplementedError
 
+    def forward(
+        self,
+        tokens: Int[Tensor, "batch length"],
+        *,
+        padding_mask: Bool[Tensor, "batch length"] | None = None,
+        cache: Cache | None = None,
+    ) -> Float[Tensor, "batch length {self.head.out_features}"]:
+        return self.head(self.features(tokens, padding_mask, cache))
+
 
 class EncoderDecoder(Generative):
     """It writes a target text for a source text."""
@@ -66,6 +75,17 @@ class EncoderDecoder(Generative):
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length width"]:
         raise NotImplementedError
+
+    def forward(
+        self,
+        source: Int[Tensor, "batch source"],
+        target: Int[Tensor, "batch length"],
+        *,
+        source_mask: Bool[Tensor, "batch source"] | None = None,
+        target_mask: Bool[Tensor, "batch length"] | None = None,
+    ) -> Float[Tensor, "batch length {self.head.out_features}"]:
+        context = self.encode(source, source_mask)
+        return self.head(self.decode(target, context, source_mask, target_mask))
 
 
 def under(prefix: str, names: Names) -> Names:

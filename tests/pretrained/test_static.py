@@ -40,7 +40,7 @@ def test_shapes_are_known_throughout_each_family(capsys):
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "reported", "code"),
     [
-        ("families/gpt2", "qkv.transpose(1, 3)", "qkv", "window.with_past(", "tensor-shape"),
+        ("families/gpt2", "qkv.transpose(1, 3)", "qkv", "self.attend(", "tensor-shape"),
         ("blocks/attention", "mixed.transpose(1, 2)", "mixed", "self.out(", "tensor-shape"),
         (
             "families/gpt2",

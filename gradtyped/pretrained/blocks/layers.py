@@ -85,10 +85,3 @@ class Head(nn.Linear):
     ) -> Float[Tensor, "rows {self.out_features}"]:
         logits = functional.linear(self.weight, rows).t().contiguous()
         return logits if self.bias is None else logits + self.bias
-
-
-def logits_head(width: int, vocabulary: int, tied: nn.Embedding | None, bias: bool) -> nn.Linear:
-    head = Head(width, vocabulary, bias=bias)
-    if tied is not None:
-        head.weight = tied.weight
-    return head

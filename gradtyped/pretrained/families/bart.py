@@ -14,8 +14,8 @@ from gradtyped.pretrained.blocks.attention import CausalAttention, CrossAttentio
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
+    Head,
     embedding,
-    logits_head,
     post_norm,
 )
 from gradtyped.pretrained.blocks.positions import key_mask, open_window, require_room
@@ -136,7 +136,8 @@ class Bart(EncoderDecoder):
         self.decoder_positions = embedding(config.max_position_embeddings + OFFSET, width)
         heads, inner = config.decoder_attention_heads, config.decoder_ffn_dim
         self.decoder = half(config, config.decoder_layers, heads, inner, decodes=True)
-        self.head = logits_head(width, config.vocab_size, self.embed, config.has_logits_bias)
+        self.head = Head(width, config.vocab_size, bias=config.has_logits_bias)
+        self.head.weight = self.embed.weight
 
     @gt.checked
     def encode(
@@ -169,14 +170,3 @@ class Bart(EncoderDecoder):
         )
         window.close()
         return x
-
-    def forward(
-        self,
-        source: Int[Tensor, "batch source"],
-        target: Int[Tensor, "batch length"],
-        *,
-        source_mask: Bool[Tensor, "batch source"] | None = None,
-        target_mask: Bool[Tensor, "batch length"] | None = None,
-    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
-        context = self.encode(source, source_mask)
-        return self.head(self.decode(target, context, source_mask, target_mask))

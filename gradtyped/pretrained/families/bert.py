@@ -15,7 +15,6 @@ from gradtyped.pretrained.blocks.layers import (
     FeedForward,
     activation,
     embedding,
-    logits_head,
     post_norm,
 )
 from gradtyped.pretrained.blocks.positions import key_mask, require_room
@@ -110,12 +109,14 @@ class Bert(Family):
         self.norm = nn.LayerNorm(width, config.layer_norm_eps)
         self.dropout = nn.Dropout(config.hidden_dropout_prob)
         self.blocks = gt.Vector(config.num_hidden_layers, block(config))
-        tied = self.embed if config.tie_word_embeddings else None
+        logits = nn.Linear(width, config.vocab_size)
+        if config.tie_word_embeddings:
+            logits.weight = self.embed.weight
         self.head = gt.Stack(
             gt.Named("dense", nn.Linear(width, width)),
             activation(self.head_activation()),
             gt.Named("norm", nn.LayerNorm(width, config.layer_norm_eps)),
-            gt.Named("logits", logits_head(width, config.vocab_size, tied, bias=True)),
+            gt.Named("logits", logits),
         )
 
     def head_activation(self) -> Activation:

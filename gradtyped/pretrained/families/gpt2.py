@@ -12,9 +12,9 @@ from gradtyped import Bool, Float, Int, nn
 from gradtyped.pretrained.blocks.attention import Attention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
+    Head,
     activation,
     embedding,
-    logits_head,
     pre_norm,
 )
 from gradtyped.pretrained.blocks.positions import Window, open_window
@@ -130,8 +130,9 @@ class GPT2(Decoder):
         self.dropout = nn.Dropout(config.embd_pdrop)
         self.blocks = gt.Vector(config.n_layer, block(config))
         self.norm = nn.LayerNorm(config.n_embd, config.layer_norm_epsilon)
-        tied = self.embed if config.tie_word_embeddings else None
-        self.head = logits_head(config.n_embd, config.vocab_size, tied, bias=False)
+        self.head = Head(config.n_embd, config.vocab_size, bias=False)
+        if config.tie_word_embeddings:
+            self.head.weight = self.embed.weight
 
     @gt.checked
     def features(
@@ -145,12 +146,3 @@ class GPT2(Decoder):
         x = self.blocks(x, mask=window.mask(), window=window)
         window.close()
         return self.norm(x)
-
-    def forward(
-        self,
-        tokens: Int[Tensor, "batch length"],
-        *,
-        padding_mask: Bool[Tensor, "batch length"] | None = None,
-        cache: Cache | None = None,
-    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
-        return self.head(self.features(tokens, padding_mask, cache))

@@ -14,8 +14,8 @@ from gradtyped.pretrained.blocks.attention import CausalAttention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     GatedFeedForward,
+    Head,
     embedding,
-    logits_head,
     pre_norm,
 )
 from gradtyped.pretrained.blocks.positions import open_window
@@ -162,8 +162,9 @@ class Llama(Decoder):
         self.rotary = Rotary(config)
         self.blocks = gt.Vector(config.num_hidden_layers, block(config))
         self.norm = nn.RMSNorm(config.hidden_size, config.rms_norm_eps)
-        tied = self.embed if config.tie_word_embeddings else None
-        self.head = logits_head(config.hidden_size, config.vocab_size, tied, bias=False)
+        self.head = Head(config.hidden_size, config.vocab_size, bias=False)
+        if config.tie_word_embeddings:
+            self.head.weight = self.embed.weight
 
     @gt.checked
     def features(
@@ -178,12 +179,3 @@ class Llama(Decoder):
         x = self.blocks(x, mask=window.mask(), rotation=rotation, window=window)
         window.close()
         return self.norm(x)
-
-    def forward(
-        self,
-        tokens: Int[Tensor, "batch length"],
-        *,
-        padding_mask: Bool[Tensor, "batch length"] | None = None,
-        cache: Cache | None = None,
-    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
-        return self.head(self.features(tokens, padding_mask, cache))

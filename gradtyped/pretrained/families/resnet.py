@@ -40,27 +40,29 @@ class ResNetConfig(Options):
         return given
 
 
-def convolution(inputs: int, outputs: int, size: int, stride: int, act: Module) -> gt.Stack[Tensor]:
+def convolution(
+    inputs: int, outputs: int, size: int, stride: int, *act: Module
+) -> gt.Stack[Tensor]:
     layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
     norm = nn.BatchNorm2d(outputs)
-    return gt.Stack(gt.Named("convolution", layer), gt.Named("normalization", norm), act)
+    return gt.Stack(gt.Named("convolution", layer), gt.Named("normalization", norm), *act)
 
 
 def block(config: ResNetConfig, inputs: int, outputs: int, stride: int) -> gt.Stack[Tensor]:
     if config.layer_type == "basic":
         layer = gt.Stack(
             convolution(inputs, outputs, 3, stride, nn.ReLU()),
-            convolution(outputs, outputs, 3, 1, nn.Identity()),
+            convolution(outputs, outputs, 3, 1),
         )
     else:
         first, second = (stride, 1) if config.downsample_in_bottleneck else (1, stride)
         layer = gt.Stack(
             convolution(inputs, outputs // 4, 1, first, nn.ReLU()),
             convolution(outputs // 4, outputs // 4, 3, second, nn.ReLU()),
-            convolution(outputs // 4, outputs, 1, 1, nn.Identity()),
+            convolution(outputs // 4, outputs, 1, 1),
         )
     fits = inputs == outputs and stride == 1
-    shortcut = nn.Identity() if fits else convolution(inputs, outputs, 1, stride, nn.Identity())
+    shortcut = nn.Identity() if fits else convolution(inputs, outputs, 1, stride)
     both = gt.Parallel(gt.Named("layer", layer), gt.Named("shortcut", shortcut), join="sum")
     # As in transformers, `hidden_act` applies to a block's result and not inside it.
     return gt.Stack(gt.Named("sum", both), activation(config.hidden_act))

@@ -15,8 +15,8 @@ from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
     GatedFeedForward,
+    Head,
     embedding,
-    logits_head,
     pre_norm,
 )
 from gradtyped.pretrained.blocks.positions import Window, key_mask, open_window
@@ -149,8 +149,9 @@ class T5(EncoderDecoder):
         self.decoder = half(config, config.num_decoder_layers, decodes=True)
         # transformers 5 writes "tied" for every T5, also where the variant has its own head.
         own_head = config.stores_head and not config.scale_decoder_outputs
-        tied = self.embed if config.tie_word_embeddings and not own_head else None
-        self.head = logits_head(config.d_model, config.vocab_size, tied, bias=False)
+        self.head = Head(config.d_model, config.vocab_size, bias=False)
+        if config.tie_word_embeddings and not own_head:
+            self.head.weight = self.embed.weight
 
     @gt.checked
     def encode(
@@ -191,14 +192,3 @@ class T5(EncoderDecoder):
         keys = torch.arange(window.start + window.length, device=window.device)
         bias = self.decoder_bias(keys.narrow(0, window.start, window.length), keys)
         return torch.where(window.allowed(), bias, -torch.inf)
-
-    def forward(
-        self,
-        source: Int[Tensor, "batch source"],
-        target: Int[Tensor, "batch length"],
-        *,
-        source_mask: Bool[Tensor, "batch source"] | None = None,
-        target_mask: Bool[Tensor, "batch length"] | None = None,
-    ) -> Float[Tensor, "batch length {self.config.vocab_size}"]:
-        context = self.encode(source, source_mask)
-        return self.head(self.decode(target, context, source_mask, target_mask))
