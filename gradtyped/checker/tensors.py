@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from gradtyped.checker.sizes.dims import next_serial
+from gradtyped.checker.sizes.dims import Dim, next_serial
 from gradtyped.checker.sizes.shapes import Shape, rank_of, unknown_shape
 from gradtyped.types import markers
 from gradtyped.types.dtypes import ANY, BOOL, INTEGER, DTypes
@@ -101,6 +101,11 @@ class Tensor:
     @property
     def rank(self) -> int | None:
         return rank_of(self.shape)
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Like `torch.empty(0)`, which holds the place of a tensor that comes later."""
+        return self.shape == (Dim.of(0),)
 
     @property
     def traits(self) -> Traits:

@@ -104,7 +104,7 @@ def store(run: Run, owner: Instance, name: str, value: Value) -> None:
         forget(run, owner)  # Its setter may write anything.
         return
     hint = hint_reader.of_attribute(run, owner.cls, name)
-    is_placeholder = isinstance(value, Tensor) and value.shape == (0,)
+    is_placeholder = isinstance(value, Tensor) and value.is_placeholder
     if hint.has_shape and owner.cls.dataclass is None and not is_placeholder:
         value = matching.Matcher(run, {"self": owner}).conform(hint, value, "is declared")
     old = run.current(owner.attributes.get(name))

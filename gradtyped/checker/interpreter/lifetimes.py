@@ -54,7 +54,7 @@ def _forget_patched(run: Run, instance: Instance, module: Module) -> None:
 def _is_placeholder(value: Value) -> bool:
     """Nothing could use it as it is, so something fills it: a hook, a checkpoint, a caller."""
     if isinstance(value, Tensor):
-        return value.shape == (0,)
+        return value.is_placeholder
     if isinstance(value, List | Dict):
         return not (value.items if isinstance(value, List) else value.entries)
     return False

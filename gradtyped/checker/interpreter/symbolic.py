@@ -148,15 +148,11 @@ class Inventor(DimNames):
     def _elements(self, hint: Hint) -> tuple[Value, ...]:
         if not hint.has_tensor:
             return unknown_items()
-        summary, names = Summary(), (set(self.sizes), set(self.runs))
+        # A name has one size in all the elements, so the first draft only binds the names.
+        self.invent(hint, None)
+        summary = Summary()
         element = self.invent(hint, None)
         summary.mark_varying((element,))
-        # A name has one size in all the elements; only `_` and `...` vary.
-        named = [self.sizes[n] for n in self.sizes.keys() - names[0]]
-        for shared in [s for size in named for s in size.symbols]:
-            shared.varying = False
-        for run in (self.runs[n][0] for n in self.runs.keys() - names[1]):
-            run.varying = False  # type: ignore[union-attr]
         return (Repeat((element,)),)
 
     def _object(self, cls: Class, name: str | None) -> Value:

@@ -132,7 +132,7 @@ def has_attribute(op: Op, owner: Value, name: Value) -> Value:
             return True
         # As in `hasattr(out, "logits")`, which is there for things other than tensors.
         return conditions.Predicate(
-            lambda run, outcome: outcome and branches.doubt(run, Doubt.DEAD)
+            lambda run, outcome: branches.doubt(run, Doubt.DEAD if outcome else Doubt.NONE)
         )
     return Unknown(type=bool)
 
