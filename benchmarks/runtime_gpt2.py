@@ -4,8 +4,9 @@ import statistics
 import time
 from typing import Any
 
-import gradtyped.pretrained
 import torch
+
+import gradtyped.pretrained
 
 
 def checked_methods(model: torch.nn.Module) -> list[tuple[type, str, Any]]:

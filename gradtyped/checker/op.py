@@ -107,6 +107,10 @@ class Op:
     def at_least(self, size: int | Dim, bound: int | Dim, message: str, *values: Value) -> None:
         """Fail if `size` is certainly less than `bound`."""
         size, bound = self.facts.size(Dim.of(size)), self.facts.size(Dim.of(bound))
+        if bound.constant is not None and (
+            size.symbol or (size.constant or 0) >= bound.constant > 0
+        ):
+            return  # A lone symbol can be as large as it needs to be.
         if not (size.is_varying or bound.is_varying) and at_least(bound - size, 1):
             self.fail(Code.SHAPE, message, *values)
 

@@ -30,6 +30,9 @@ FIRST_CREDIT = 50
 CREDIT_PER_TENSOR = 20
 
 
+_PLAIN = frozenset({int, str, tuple, type(None), Dim, Instance})
+
+
 class Doubt(enum.IntEnum):
     """How sure it is that the current path ever runs."""
 
@@ -123,17 +126,21 @@ class Run:
 
     def earn(self, dims: Dims) -> None:
         """A tensor with these dims has been made."""
-        telling = [dim for dim in dims if dim.constant != 1 and dim.is_named]
-        self.earned += bool(telling)
-        if any(dim.is_known for dim in telling) and self.can_report:
-            self.credit = max(self.credit, 0) + CREDIT_PER_TENSOR
+        for dim in dims:
+            if dim.constant != 1 and dim.is_named:
+                self.earned += 1
+                if dim.is_known:
+                    if self.can_report:
+                        self.credit = max(self.credit, 0) + CREDIT_PER_TENSOR
+                    return
 
     def current(self, value: Value) -> Value:
         """The value after in-place changes, and narrowed by the conditions on this path."""
-        if type(value) is Tensor:
+        kind = type(value)
+        if kind is Tensor:
             while value in self.replaced:
                 value = self.replaced[value]
-        elif isinstance(value, NARROWABLE) and value in self.facts.store:
+        elif kind not in _PLAIN and isinstance(value, NARROWABLE) and value in self.facts.store:
             return self.current(self.facts.store[value])
         return value
 
@@ -152,7 +159,9 @@ class Run:
 
     def sharpened(self, tensor: Tensor) -> Tensor:
         """The tensor with what the facts say about its shape filled in."""
-        if not self.facts.store:
+        if not self.facts.store or all(
+            type(d) is Dim and d.constant is not None for d in tensor.shape
+        ):
             return tensor
         shape = self.facts.shape(tensor.shape)
         shape = tuple(self.facts.sharpened(d) if isinstance(d, Dim) else d for d in shape)

@@ -1,7 +1,6 @@
 """The `[tool.gradtyped]` table of `pyproject.toml`."""
 
 import ast
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,8 @@ def find_pyproject(start: Path) -> Path | None:
 def tool_table(pyproject: Path | None, tool: str) -> dict[str, Any]:
     if pyproject is None:
         return {}
+    import tomllib  # Here, since a quick check of one file may have no settings to read.
+
     try:
         # Editors on Windows put a byte-order mark first, which TOML does not allow.
         document = tomllib.loads(pyproject.read_text(encoding="utf-8-sig"))

@@ -1,7 +1,6 @@
 """Parses the command line and runs a subcommand."""
 
 import argparse
-import gc
 import importlib.util
 import os
 import sys
@@ -23,8 +22,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for add_command in check.add_command, _add_explain, _add_coverage, _add_lsp:
         add_command(commands)
     options = parser.parse_args(arguments)
-    # Syntax trees stay alive to the end, and the default setting rescans them again and again.
-    gc.set_threshold(200_000, 30, 30)
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     try:
         status: int = options.run(options)

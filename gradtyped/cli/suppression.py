@@ -1,6 +1,5 @@
 """What mypy would leave unsaid: disabled codes, and lines with `# type: ignore`."""
 
-import configparser
 import io
 import re
 import tokenize
@@ -80,6 +79,10 @@ def _mypy_configuration(pyproject: Path | None) -> tuple[Section, list[tuple[lis
     table = tool_table(pyproject, "mypy")
     names = ("mypy.ini", ".mypy.ini") if table else ("mypy.ini", ".mypy.ini", "setup.cfg")
     for path in (folder / name for folder in folders for name in names):
+        if not path.is_file():
+            continue
+        import configparser  # Here, since most projects have no such file.
+
         parser = configparser.RawConfigParser()
         try:
             parser.read(path, encoding="utf-8-sig")

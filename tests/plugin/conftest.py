@@ -24,7 +24,9 @@ class Project:
         self.folder = folder
         self.clock = 1_700_000_000
         self.write("mypy.ini", CONFIG)
-        self.write(".types/jaxtyping.pyi", "from typing import Annotated as Float\n__all__ = ['Float']\n")
+        self.write(
+            ".types/jaxtyping.pyi", "from typing import Annotated as Float\n__all__ = ['Float']\n"
+        )
 
     def write(self, name, text):
         path = self.folder / name

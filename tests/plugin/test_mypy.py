@@ -109,7 +109,9 @@ def test_every_way_of_checking_agrees_after_random_edits(project, daemon):
     draw, counts = random.Random(3), []
     for step in range(7):
         found = daemon()
-        assert found == project.mypy() == project.reports("gradtyped", "check", "--output=json", ".")
+        assert (
+            found == project.mypy() == project.reports("gradtyped", "check", "--output=json", ".")
+        )
         if step == 5:
             assert found == project.mypy(f"--cache-dir=cold{step}")
         counts.append(len(found))

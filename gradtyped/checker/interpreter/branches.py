@@ -27,10 +27,18 @@ def choose(run: Run, condition: Value, if_true: Arm, if_false: Arm) -> Value:
 
     def side(outcome: bool, arm: Arm) -> Value:
         doubt(run, Doubt.SOME_CALLS if conditions.is_free(condition) else Doubt.UNKNOWN)
+        if outcome and _guards_against_nothing(condition):
+            doubt(run, Doubt.DEAD)
         conditions.assume(run, condition, outcome)
         return arm()
 
     return fork(run, lambda: side(True, if_true), lambda: side(False, if_false))
+
+
+def _guards_against_nothing(condition: Value) -> bool:
+    """As in `if x.dim() == 0` for an unknown `x`, a case that annotations seldom allow for."""
+    pairs = condition.pairs if isinstance(condition, conditions.Predicate) else ()
+    return any(b == 0 and not a.is_named for a, b in pairs)
 
 
 def doubt(run: Run, level: Doubt = Doubt.UNKNOWN) -> None:

@@ -131,7 +131,9 @@ def returned(run: Run, node: ast.Return) -> Value:
 def bind(run: Run, function: Function, arguments: Items, keywords: Keywords) -> Keywords | None:
     """The value of each parameter, or None if the call cannot be matched to them."""
     spec, names = function.node.args, function.positional
-    sure = next((i for i, item in enumerate(arguments) if not is_exact((item,))), len(arguments))
+    sure = len(arguments)
+    while not is_exact(arguments[:sure]):
+        sure -= 1
     values: Keywords = dict(zip(names, arguments[:sure], strict=False))
     extra = arguments[len(names) :]
     if sure < min(len(names), len(arguments)):

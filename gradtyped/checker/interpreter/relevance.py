@@ -3,6 +3,7 @@
 Skipping code can only make a value unknown, so these guesses never cause a false error.
 """
 
+import ast
 import re
 from collections.abc import Iterator
 
@@ -20,6 +21,7 @@ from gradtyped.checker.values import (
     List,
     Repeat,
     Value,
+    is_constant,
 )
 
 _CALLED = re.compile(r"(?<![\w.])(super\(\)\.)?([A-Za-z_][\w.]*)\(")
@@ -49,6 +51,8 @@ def should_check(run: Run, function: Function) -> bool:
 
 def should_follow(run: Run, function: Function, values: Keywords) -> bool:
     lines = function.text.count("\n")
+    if not values and _is_checked_alone(run, function):
+        return False
     if any(map(_has_known_size, values.values())):
         return run.can_report or run.credit > 0
     is_constructor = function.name.endswith("init__")
@@ -62,6 +66,20 @@ def should_follow(run: Run, function: Function, values: Keywords) -> bool:
         return lines <= SHORT or is_constructor
     computes_a_size = _takes(values, int, Dim, tuple)
     return lines <= SHORT or is_constructor or computes_a_size or makes_tensors(run, function)
+
+
+def _is_checked_alone(run: Run, function: Function) -> bool:
+    """Whether this is a top-level `main()`, which would only be checked a second time."""
+    if run.globals is None or len(run.frames) > 1 or function.module is not run.globals.module:
+        return False
+    is_statement = (
+        isinstance(run.frame.statement, ast.Expr) and run.frame.statement.value is run.frame.node
+    )
+    return (
+        is_statement
+        and bool(function.annotations)
+        and all(map(is_constant, run.globals.variables.values()))
+    )
 
 
 def _takes(values: Keywords, *kinds: type) -> bool:

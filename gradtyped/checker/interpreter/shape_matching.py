@@ -35,6 +35,10 @@ class Claim(NamedTuple):
         )
         return stated, tensor
 
+    def is_layer_input(self, last: Dim) -> bool:
+        """Whether a built-in layer is refusing the last dim, which reads best as torch's does."""
+        return self.verb == "expects input:" and self.tensor.shape[-1:] == (last,)
+
     def message(self) -> tuple[str, Value, Value]:
         return f"{self.verb} {{}}, got {{}}", *self.sides
 
@@ -110,7 +114,10 @@ class ShapeMatcher(DimNames):
         if expected != size:
             name = axis.text.strip("{#}")
             is_plain = isinstance(axis.size, int) or repr(expected) == name
+            message: tuple[str, *tuple[Value, ...]]
             message = claim.message() if is_plain else claim.where(name, expected)
+            if slot.given and axis is claim.stated.axes[-1] and claim.is_layer_input(size):
+                message = "expects last dim {}, got {}", expected, claim.sides[1]
             may_be_one = axis.broadcast and solved.constant is None
             self.op.equal(expected, size, *message, or_one=may_be_one)
 

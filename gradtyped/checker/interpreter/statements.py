@@ -21,11 +21,15 @@ from gradtyped.checker.modules.bindings import imported_name, stored_names
 from gradtyped.checker.run import Path, PathEnded, Run
 from gradtyped.checker.values import Unknown
 
+# The extra cost of a statement whose errors could not be reported anyway.
+DOUBTED_STEP = 10
+
 
 def execute(run: Run, node: ast.stmt) -> None:
     run.steps += 1
     if len(run.frames) > 1 and not run.frame.module.is_stub:
         run.credit -= 1
+        run.steps += 0 if run.can_report else DOUBTED_STEP
     run.frame.node = run.frame.statement = node
     executor = _EXECUTORS.get(type(node).__name__)
     if executor is not None:

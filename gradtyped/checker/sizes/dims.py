@@ -147,24 +147,27 @@ class Dim:
     @property
     def symbol(self) -> Symbol | None:
         """The symbol that this size is, if it is nothing more."""
-        match list(self.terms.items()):
-            case [((Symbol() as symbol,), 1)]:
-                return symbol
+        if self.constant is None and len(self.terms) == 1:
+            ((monomial, factor),) = self.terms.items()
+            if factor == 1 and len(monomial) == 1 and type(monomial[0]) is Symbol:
+                return monomial[0]
         return None
 
     @property
     def is_known(self) -> bool:
         """Whether it is made of constants, signature names and constructor sizes alone."""
+        if self.constant is not None:
+            return True
         return all(s.kind is not Kind.UNKNOWN and not s.varying for s in self.symbols)
 
     @property
     def is_named(self) -> bool:
         """Whether it can be written down: known, or made of ints that the code names."""
-        return all(symbol.name is not None for symbol in self.symbols)
+        return self.constant is not None or all(s.name is not None for s in self.symbols)
 
     @property
     def is_varying(self) -> bool:
-        return any(symbol.varying for symbol in self.symbols)
+        return self.constant is None and any(symbol.varying for symbol in self.symbols)
 
     def christen(self, name: str) -> None:
         for symbol in self.symbols if len(self.terms) == 1 else ():
@@ -195,9 +198,10 @@ class Dim:
         return hash(frozenset(self.terms.items()) if self.constant is None else self.constant)
 
     def __add__(self, other: int | Dim) -> Dim:
-        if other == 0:
-            return Dim(self.terms)
-        return _from_terms((*self.terms.items(), *Dim.of(other).terms.items()))
+        other = Dim.of(other)
+        if other.constant == 0 or self.constant == 0:
+            return Dim(self.terms or other.terms)
+        return _from_terms((*self.terms.items(), *other.terms.items()))
 
     __radd__ = __add__
 
@@ -211,12 +215,15 @@ class Dim:
         return -self + other
 
     def __mul__(self, other: int | Dim) -> Dim:
-        if other == 1 or self.constant == 1:
-            return Dim((self if other == 1 else Dim.of(other)).terms)
+        other = Dim.of(other)
+        if other.constant == 1 or self.constant == 1:
+            return Dim((self if other.constant == 1 else other).terms)
+        if self.constant is not None and other.constant is not None:
+            return _from_terms([((), self.constant * other.constant)])
         return _from_terms(
             (tuple(sorted(a + b, key=_serial)) if a and b else a or b, x * y)
             for a, x in self.terms.items()
-            for b, y in Dim.of(other).terms.items()
+            for b, y in other.terms.items()
         )
 
     __rmul__ = __mul__

@@ -28,15 +28,16 @@ class FactsView:
         """The size with every solved symbol replaced."""
         if dim.constant is not None or not self.known:
             return dim
-        if any(symbol in self.known for symbol in dim.symbols):
+        if not self.known.keys().isdisjoint(dim.symbols):
             dim = dim.substitute(self._solution)
         return self._cancel_exact_divisions(dim)
 
     def shape(self, shape: Shape) -> Shape:
         """The shape with its run spelled out as far as it is known."""
-        before, run, after = split(shape)
-        if run is None or not self.known:
+        if not self.known or Variadic not in map(type, shape):
             return shape
+        before, run, after = split(shape)
+        assert run is not None
         length = self.size(run.length).constant
         if run in self.known:
             return self.shape((*before, *self.known[run], *after))

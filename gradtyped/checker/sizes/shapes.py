@@ -46,13 +46,15 @@ def unknown_dims(rank: int) -> Dims:
 def split(shape: Shape) -> tuple[Dims, Variadic | None, Dims]:
     """The dims before the run, the run, and the dims after it. With no run, all come first."""
     for position, item in enumerate(shape):
-        if isinstance(item, Variadic):
-            return plain(shape[:position]), item, plain(shape[position + 1 :])
+        if type(item) is Variadic:
+            return shape[:position], item, plain(shape[position + 1 :])  # type: ignore[return-value]
     return shape, None, ()  # type: ignore[return-value]
 
 
 def plain(shape: Shape) -> Dims:
     """The single dims of a shape, without its run."""
+    if Variadic not in map(type, shape):
+        return shape  # type: ignore[return-value]
     return tuple(item for item in shape if isinstance(item, Dim))
 
 

@@ -4,10 +4,12 @@ import enum
 import itertools
 import math
 from collections.abc import Container
-from fractions import Fraction
 
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Atom, Compound, Dim, Kind, Symbol
+
+# Sizes are evaluated modulo this, where every division is exact.
+_PRIME = 2**61 - 1
 
 
 class Verdict(enum.Enum):
@@ -55,8 +57,8 @@ def _judge_at_generic_sizes(a: Dim, b: Dim, known: Container[object]) -> Verdict
     first, second = _generic_point(symbols, 0), _generic_point(symbols, 1)
     if _value(a, first) == _value(b, first):
         return Verdict.REQUIREMENT
-    proportional = _value(a, first) * _value(b, second) == _value(a, second) * _value(b, first)
-    if proportional and _value(a, first) != _value(a, second):
+    cross = _value(a, first) * _value(b, second) - _value(a, second) * _value(b, first)
+    if cross % _PRIME == 0 and _value(a, first) != _value(a, second):
         return Verdict.IMPOSSIBLE
     named = [symbol for symbol in symbols if symbol.kind is not Kind.UNKNOWN]
     for one, other in itertools.combinations(named, 2):
@@ -71,17 +73,19 @@ def _judge_at_generic_sizes(a: Dim, b: Dim, known: Container[object]) -> Verdict
 
 def _generic_point(symbols: frozenset[Symbol], draw: int) -> dict[Symbol, int]:
     ordered = sorted(symbols, key=lambda symbol: symbol.serial)
-    return {s: pow(7, 1009 * (2 * i + draw + 1) ** 2, 2**61 - 1) for i, s in enumerate(ordered)}
+    return {s: pow(7, 1009 * (2 * i + draw + 1) ** 2, _PRIME) for i, s in enumerate(ordered)}
 
 
-def _value(dim: Dim, point: dict[Symbol, int]) -> Fraction | int:
-    return sum(k * math.prod(_atom_value(a, point) for a in m) for m, k in dim.terms.items())
+def _value(dim: Dim, point: dict[Symbol, int]) -> int:
+    return (
+        sum(k * math.prod(_atom_value(a, point) for a in m) for m, k in dim.terms.items()) % _PRIME
+    )
 
 
-def _atom_value(atom: Atom, point: dict[Symbol, int]) -> Fraction | int:
+def _atom_value(atom: Atom, point: dict[Symbol, int]) -> int:
     if isinstance(atom, Symbol):
         return point[atom]
     assert isinstance(atom, Compound)
     if atom.operator != "//" or not (divisor := _value(atom.right, point)):
         raise _NoValue
-    return Fraction(_value(atom.left, point), divisor)
+    return _value(atom.left, point) * pow(divisor, -1, _PRIME)
