@@ -25,6 +25,8 @@ Keywords: TypeAlias = dict[str, Value]
 OTHER_KEYWORDS = "**"
 # The attribute in which a stub's array class keeps the tensor that it is annotated like.
 DENSE = "__dense__"
+# The part of an unknown sequence that has the type of its elements, as `list[int]` declares it.
+ELEMENT = "[]"
 
 
 class Unknown:

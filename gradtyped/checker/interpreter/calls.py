@@ -9,6 +9,7 @@ from gradtyped.checker.interpreter import (
     functions,
     operations,
 )
+from gradtyped.checker.rules.arrays import Array
 from gradtyped.checker.rules.registry import RULES
 from gradtyped.checker.run import Run
 from gradtyped.checker.tensors import Tensor
@@ -32,6 +33,7 @@ _HARMLESS = frozenset(
 # Methods that only a tensor has, by which an unknown value is recognised as one.
 _TENSOR_METHODS = frozenset(
     {"contiguous", "dim", "masked_fill", "permute", "softmax", "unbind", "unflatten", "unsqueeze"}
+    | {"expand_as", "new_empty", "new_full", "new_ones", "new_zeros", "reshape_as", "view_as"}
 )
 _MOVES = frozenset(
     {
@@ -127,6 +129,8 @@ def _call_external(run: Run, path: str, arguments: Items, keywords: Keywords) ->
 def _call_method_of_unknown(
     run: Run, owner: Unknown, name: str, arguments: Items, keywords: Keywords
 ) -> Value:
+    if isinstance(owner, Array) and f"ndarray.{name}" in RULES:
+        return operations.call_rule(run, f"ndarray.{name}", (owner, *arguments), keywords)
     if name in _MOVES:
         forget_placement(run, owner.source)
     elif name.startswith(_RESTRUCTURES) and not name.endswith("_"):

@@ -27,6 +27,7 @@ from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, with_one_run
 from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, Tensor, Traits
 from gradtyped.checker.values import (
     DENSE,
+    ELEMENT,
     OTHER_KEYWORDS,
     Choice,
     Dict,
@@ -122,6 +123,10 @@ class Inventor(DimNames):
             )
         if isinstance(hint, SequenceHint) and hint.has_tensor:
             return List(self.run.heap, self._elements(hint.parts[0]))
+        if isinstance(hint, SequenceHint) and isinstance(hint.parts[0], BuiltinHint):
+            sequence = Unknown(name)
+            sequence.part(ELEMENT).type = hint.parts[0].type
+            return sequence
         if isinstance(hint, ClassHint):
             return self._object(hint.cls, name)
         if isinstance(hint, UnionHint):

@@ -2,6 +2,7 @@
 
 from gradtyped.checker.interpreter import calls, comprehensions, iteration, operations, subscripts
 from gradtyped.checker.op import Op, Undetermined
+from gradtyped.checker.rules.arguments import length_of
 from gradtyped.checker.rules.registry import rule, to_size
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.tensors import Tensor
@@ -28,7 +29,7 @@ def length(op: Op, value: Value) -> Value:
     if isinstance(value, Instance):
         return as_size(calls.call_method(run, value, "__len__", (), {})) or Dim.unknown()
     if isinstance(value, Unknown):
-        return value.part("__len__").as_size()
+        return length_of(value)
     if isinstance(value, tuple | List | Dict | Range | Choice):
         return iteration.plain_int(iteration.length(iteration.items_of(run, value)))
     return len(value) if isinstance(value, str) else Dim.unknown()

@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from numbers import Number
 from typing import Any
 
@@ -14,7 +14,16 @@ from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, extreme
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Fraction, Items, Repeat, Unknown, Value, as_items, is_exact
+from gradtyped.checker.values import (
+    Fraction,
+    Items,
+    Repeat,
+    Unknown,
+    Value,
+    as_items,
+    as_size,
+    is_exact,
+)
 
 _FLOAT_FUNCTIONS = (
     "acos asin atan atan2 cos cosh erf erfc exp expm1 fabs fmod gamma hypot lgamma log log10 "
@@ -136,7 +145,7 @@ def _extreme(op: Op, name: str, arguments: Items) -> Value:
         return (min if name == "min" else max)(values)  # type: ignore[type-var]
     sizes = [op.facts.size(Dim.of(value)) for value in values if isinstance(value, int | Dim)]
     if not sizes or len(sizes) != len(values):
-        raise Undetermined
+        return _loose_extreme(name, values)
 
     def pick(a: Dim, b: Dim) -> Dim:
         for low, high in (a, b), (b, a):
@@ -145,6 +154,17 @@ def _extreme(op: Op, name: str, arguments: Items) -> Value:
         return extreme(name, a, b)
 
     return reduce(pick, sizes)
+
+
+def _loose_extreme(name: str, values: Items) -> Value:
+    """The extreme of values that are not all ints. Of numbers, it is a number."""
+    kinds = {value.type if isinstance(value, Unknown) else type(value) for value in values}
+    if kinds and kinds <= {float}:
+        return Unknown(type=float)
+    is_number = bool(kinds) and kinds <= {int, Dim, float, Number}
+    sizes = [as_size(value) for value in values] if kinds <= {int, Dim, Number, None} else []
+    size = reduce(partial(extreme, name), filter(None, sizes)) if sizes else None
+    return Unknown(type=Number if is_number else None, size=size)
 
 
 @rule("builtins.min")

@@ -141,6 +141,14 @@ def has_attribute(op: Op, owner: Value, name: Value) -> Value:
 def get_attribute(op: Op, owner: Value, name: Value, *default: Value) -> Value:
     if isinstance(name, str) and (not default or has_attribute(op, owner, name) is True):
         return attributes.get(op.run, owner, name)
+    if isinstance(name, str) and isinstance(owner, Instance):
+        # Whether it is there or not, the result is the attribute or the default.
+        return branches.choose(
+            op.run,
+            Unknown(type=bool),
+            lambda: attributes.get(op.run, owner, name),
+            lambda: default[0],
+        )
     return Unknown(source=owner.source if isinstance(owner, Unknown) else owner)
 
 

@@ -8,7 +8,7 @@ from gradtyped.checker.rules.registry import Ints, to_dtype
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import MAX_RANK, Shape, Variadic, unknown_dims
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import Value, as_int, as_items
+from gradtyped.checker.values import Unknown, Value, as_int, as_items
 from gradtyped.types.dtypes import DTypes
 
 
@@ -22,6 +22,12 @@ def known_ints(op: Op, value: Value) -> Ints | None:
     items = as_items(op.run.current(value))
     ints = [known_int(op, item) for item in ((value,) if items is None else items)]
     return None if None in ints else tuple(i for i in ints if i is not None)
+
+
+def length_of(value: Unknown) -> Dim:
+    """`len(value)`, which is one size until the value may have changed."""
+    length = Unknown(value.name and f"len({value.name})")
+    return value.attributes.setdefault("__len__", length).as_size()
 
 
 def known_flag(value: Value) -> bool | None:

@@ -4,7 +4,7 @@ from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import FLOAT64
 from gradtyped.checker.rules.registry import rule, sizes_from, to_shape
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import Shape
+from gradtyped.checker.sizes.shapes import Shape, unknown_shape
 from gradtyped.checker.tensors import DEFAULT_DEVICE, Tensor, Traits
 from gradtyped.checker.values import External, List, Unknown, Value
 from gradtyped.types.dtypes import ANY, DTypes
@@ -26,14 +26,17 @@ class Array(Unknown):
         self.part("shape")
 
 
+def shape_of(array: Array) -> Shape:
+    return array.shape if "shape" in array.attributes else unknown_shape()
+
+
 def tensor_of_array(value: Value) -> Tensor | None:
     if not isinstance(value, Array):
         return None
-    shape = value.shape if "shape" in value.attributes else None
-    return Tensor(shape, value.dtype, Traits(DEFAULT_DEVICE, "strided", False))
+    return Tensor(shape_of(value), value.dtype, Traits(DEFAULT_DEVICE, "strided", False))
 
 
-def _dtype(given: Value) -> DTypes:
+def array_dtype(given: Value) -> DTypes:
     if given is None:
         return FLOAT64
     name = given.path.removeprefix("numpy.") if isinstance(given, External) else given
@@ -42,7 +45,17 @@ def _dtype(given: Value) -> DTypes:
 
 @rule("numpy.zeros", "numpy.ones", "numpy.empty")
 def filled(op: Op, shape: Shape, dtype: Value = None) -> Value:
-    return Array(op.stamped(shape), _dtype(dtype))
+    return Array(op.stamped(shape), array_dtype(dtype))
+
+
+@rule("ndarray.copy")
+def copied(op: Op, array: Array) -> Value:
+    return Array(shape_of(array), array.dtype)
+
+
+@rule("ndarray.astype")
+def converted(op: Op, array: Array, dtype: Value) -> Value:
+    return Array(shape_of(array), array_dtype(dtype))
 
 
 @rule("numpy.eye")

@@ -41,11 +41,22 @@ def transpose(op: Op, input: Tensor, dim0: Value, dim1: Value) -> Tensor:
     if input.rank is None and (first < 0) != (second < 0):
         before, _, after = split(input.shape)
         if max(first, second) >= len(before) or -min(first, second) > len(after):
-            return _moved(op, input, None)
+            return _moved(op, input, _swapped_ends(input, max(first, second), min(first, second)))
     shape, (i, j) = op.axes(input, [first, second])
     swapped = list(shape)
     swapped[i], swapped[j] = shape[j], shape[i]
     return _moved(op, input, tuple(swapped))
+
+
+def _swapped_ends(tensor: Tensor, front: int, back: int) -> Shape:
+    """The dims of an unknown rank that neither axis can be, however short the run is."""
+    before, _, after = split(tensor.shape)
+    least = max(len(before) + len(after), front + 1, -back)
+    head = (d if front != i < least + back else Dim.unknown() for i, d in enumerate(before))
+    tail = (
+        d if back != i > front - least else Dim.unknown() for i, d in enumerate(after, -len(after))
+    )
+    return (*head, Variadic(), *tail)
 
 
 @rule("torch.t", "torch.t_copy")

@@ -1,6 +1,7 @@
 """`x[index]` and `x[index] = value`: basic and advanced indexing."""
 
 from contextlib import suppress
+from itertools import takewhile
 from types import NoneType
 from typing import NamedTuple
 
@@ -8,8 +9,8 @@ from gradtyped.checker.broadcasting import broadcast_all, broadcast_to
 from gradtyped.checker.diagnostics import Code
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import INDEX, UINT8
-from gradtyped.checker.rules.arguments import ceiling, is_empty
-from gradtyped.checker.rules.literals import literal
+from gradtyped.checker.rules.arguments import ceiling, is_empty, length_of
+from gradtyped.checker.rules.literals import element_type, literal
 from gradtyped.checker.rules.registry import rule, to_size, to_tensor
 from gradtyped.checker.rules.reshape import inserted_axis
 from gradtyped.checker.sizes.bounds import at_least
@@ -35,7 +36,9 @@ def get_item(op: Op, self: Tensor, index: Value) -> Value:
     try:
         shape, copies = _indexed(op, self, index)
     except _UnknownIndex:
-        return part_of(op, self, _before_unknown(op, self, index))
+        return part_of(
+            op, self, _before_unknown(op, self, index) or _after_unknown(op, self, index)
+        )
     return op.result(shape, self.dtype, [self]) if copies else part_of(op, self, shape)
 
 
@@ -140,7 +143,7 @@ class _UnknownIndex(Undetermined):
 def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
     """The shape of the selected part, and whether it is a copy."""
     items = index if isinstance(index, tuple) else (index,)
-    if isinstance(index, List) and not _holds_only_ints(index.items):
+    if element_type(index) or (isinstance(index, List) and not _holds_only_ints(index.items)):
         raise _UnknownIndex  # torch reads some lists as tuples.
     if not is_exact(items) or sum(item is ... for item in items) > 1:
         raise _UnknownIndex
@@ -190,6 +193,16 @@ def _before_unknown(op: Op, tensor: Tensor, index: Value) -> Shape | None:
     return (*_indexed(op, Tensor(op.leading(tensor, count)[0]), ahead)[0], Variadic())
 
 
+def _after_unknown(op: Op, tensor: Tensor, index: Value) -> Shape | None:
+    """The last axes, where `...` is followed by unknown items and then by slices alone."""
+    items = [op.run.current(item) for item in index] if isinstance(index, tuple) else []
+    behind = tuple(takewhile(lambda item: isinstance(item, slice | None), items[::-1]))[::-1]
+    if not (behind and any(item is ... for item in items)):
+        return None
+    count = sum(item is not None for item in behind)
+    return (Variadic(), *_indexed(op, Tensor(op.trailing(tensor, count)[1]), behind)[0])
+
+
 def _step(op: Op, tensor: Tensor, item: Value) -> Step:
     item = op.run.current(item)
     if item is None or isinstance(item, slice):
@@ -198,11 +211,15 @@ def _step(op: Op, tensor: Tensor, item: Value) -> Step:
         return to_size(op, item)
     if isinstance(item, Range):
         return Pick((item.length,))
+    if isinstance(item, Unknown) and element_type(item) is int:
+        return Pick((length_of(item),))
     if as_items(item) is not None:
         index = literal(op, item)
         if is_empty(index):
             return Pick(index.shape)
         if not (index.dtype <= INTEGER or index.dtype == BOOL):
+            if index.rank == 1:
+                return Pick((Dim.unknown(),))
             raise _UnknownIndex
     elif isinstance(item, Tensor):
         index = to_tensor(op, item)
@@ -217,6 +234,8 @@ def _step(op: Op, tensor: Tensor, item: Value) -> Step:
         return Pick((Dim.unknown(),), plain(index.shape))
     # An `Integer` index could in principle be a uint8 mask, which nobody means by it.
     if dtype & BOOL or dtype == UINT8:
+        if index.rank == 1:
+            return Pick((Dim.unknown(),))  # As a mask or as positions, it leaves one axis.
         raise _UnknownIndex
     return Pick(index.shape) if index.shape else Dim.unknown(minimum=None)
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gradtyped.checker.diagnostics import Code
+from gradtyped.checker.joins import either
 from gradtyped.checker.op import Op, Undetermined
 from gradtyped.checker.promotion import promote_types
-from gradtyped.checker.rules.arguments import blurred, known_int, steady, with_new_axis
+from gradtyped.checker.rules.arguments import blurred, known_int, resized, steady, with_new_axis
 from gradtyped.checker.rules.axes import unsqueeze, with_least_rank
 from gradtyped.checker.rules.registry import rule, to_tensor
 from gradtyped.checker.sizes.bounds import at_least
@@ -71,8 +72,10 @@ def _concatenated(op: Op, parts: list[Part], dim: Value) -> Tensor:
     are_vectors = all(part.tensor.rank == 1 for part in filled)
     sure = [p for p in filled if not p.optional and (are_vectors or not _may_be_skipped(p.tensor))]
     axis = known_int(op, dim)
-    if not sure or axis is None:
-        return _joined(op, parts, blurred(sure[0].tensor) if sure else None)
+    if not sure:
+        return _joined(op, parts, _like_any_part(op, parts, axis))
+    if axis is None:
+        return _joined(op, parts, blurred(sure[0].tensor))
     first = sure[0].tensor
     before, _, after = op.axis(first, axis)
     message = "cannot concatenate {} and {} along dim {}"
@@ -90,6 +93,20 @@ def _concatenated(op: Op, parts: list[Part], dim: Value) -> Tensor:
     return _joined(op, parts, (*before, sum(lengths[1:], lengths[0]), *after))
 
 
+def _any_part(op: Op, parts: list[Part]) -> Tensor:
+    """What all the parts have in common. One at least is there, since torch refuses none."""
+    common = either(op.run, [Tensor(part.tensor.shape) for part in parts])
+    return common if isinstance(common, Tensor) else Tensor()
+
+
+def _like_any_part(op: Op, parts: list[Part], axis: int | None) -> Shape | None:
+    """The result differs from one of its parts along the axis only."""
+    common = _any_part(op, parts)
+    if not common.shape or (_may_be_skipped(common) and axis not in (0, -1)):
+        return None
+    return resized(op, common, axis, Dim.unknown())
+
+
 def _may_be_skipped(tensor: Tensor) -> bool:
     sizes = plain(tensor.shape)
     return len(sizes) < 2 and not any(size.is_known or at_least(size, 1) for size in sizes)
@@ -104,9 +121,7 @@ def cat(op: Op, tensors: Value, dim: Value = 0) -> Tensor:
 def stack(op: Op, tensors: Value, dim: Value = 0) -> Tensor:
     parts = _parts(op, tensors)
     sure = [part.tensor for part in parts if not part.optional]
-    if not sure and len(parts) > 1:
-        return _joined(op, parts, None)
-    first, *others = sure or [parts[0].tensor]
+    first, *others = sure or [_any_part(op, parts)]
     shape = first.shape
     for other in others:
         shape = op.same_shape(shape, other.shape, "cannot stack {} and {}", first, other)

@@ -1,19 +1,20 @@
 """Making a tensor from numbers, lists and arrays."""
 
 from functools import reduce
+from numbers import Number
 
-from gradtyped.checker.op import Op
-from gradtyped.checker.promotion import promote_types
-from gradtyped.checker.rules.arguments import steady
-from gradtyped.checker.rules.arrays import tensor_of_array
+from gradtyped.checker.op import Op, Undetermined
+from gradtyped.checker.promotion import FLOAT64, INT64, promote_types
+from gradtyped.checker.rules.arguments import length_of, steady
+from gradtyped.checker.rules.arrays import Array, array_dtype, shape_of, tensor_of_array
 from gradtyped.checker.rules.conversion import to
 from gradtyped.checker.rules.creation import made
 from gradtyped.checker.rules.registry import rule, sizes_from, to_tensor
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
 from gradtyped.checker.tensors import DEFAULT_DEVICE, Tensor, Traits
-from gradtyped.checker.values import List, Range, Repeat, Unknown, Value, as_items
-from gradtyped.types.dtypes import ANY, DTypes
+from gradtyped.checker.values import ELEMENT, List, Range, Repeat, Unknown, Value, as_items
+from gradtyped.types.dtypes import ANY, BOOL, DTypes
 
 # Lists can contain themselves.
 MAX_NESTING = 8
@@ -29,18 +30,28 @@ _LEGACY_CLASSES = {
 }
 
 
-def literal(op: Op, data: Value, depth: int = 0) -> Tensor:
+def element_type(data: Value) -> type | None:
+    """Of a sequence that is known only by an annotation such as `list[int]`."""
+    element = data.attributes.get(ELEMENT) if isinstance(data, Unknown) else None
+    return element and element.type
+
+
+def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> Tensor:
     """The shape and dtype of a number or of nested sequences of them."""
     data = op.run.current(data)
     if isinstance(data, int | float | complex | Dim) or (
-        isinstance(data, Unknown) and data.type in (bool, float, complex)
+        isinstance(data, Unknown) and data.type in (bool, float, complex, Number)
     ):
         return Tensor((), op.promote(data))
+    if isinstance(data, Unknown) and element_type(data) in (bool, int, float):
+        return Tensor((length_of(data),))
+    if isinstance(data, Array):
+        return Tensor(shape_of(data))
     if isinstance(data, Range):
         return Tensor((data.length,), op.promote(0))
     if isinstance(data, Tensor):
-        # Inside a list, a tensor stands for its one element.
-        return Tensor((), data.dtype)
+        # Inside a list, torch takes a tensor for its one element.
+        return Tensor(data.shape) if for_numpy else Tensor((), data.dtype)
     items = as_items(data)
     if items is None or depth > MAX_NESTING:
         return Tensor()
@@ -50,15 +61,23 @@ def literal(op: Op, data: Value, depth: int = 0) -> Tensor:
     rows: dict[int, Tensor] = {}  # By identity: `[row] * n` holds one row many times.
     for item in items:
         if isinstance(item, Repeat):
-            run = literal(op, item.items, depth + 1)
+            run = literal(op, item.items, depth + 1, for_numpy=for_numpy)
             length += Dim.unknown() if item.optional else item.count * plain(run.shape)[0]
-            rows[id(item)] = Tensor() if item.optional else run.with_shape(run.shape[1:])
+            rows[id(item)] = _row_of(op, run, item.optional)
             continue
         length += item.length if isinstance(item, Variadic) else 1
         if id(item) not in rows:
-            rows[id(item)] = literal(op, 0 if isinstance(item, Variadic) else item, depth + 1)
+            row = 0 if isinstance(item, Variadic) else item
+            rows[id(item)] = literal(op, row, depth + 1, for_numpy=for_numpy)
     shape = (length, *_row_shape(op, [*rows.values()]))
     return Tensor(steady(shape), reduce(promote_types, (row.dtype for row in rows.values())))
+
+
+def _row_of(op: Op, run: Tensor, optional: bool) -> Tensor:
+    """An empty list makes a float vector, so rows that may be absent are known only as numbers."""
+    if not optional:
+        return run.with_shape(run.shape[1:])
+    return Tensor(()) if run.rank == 1 else Tensor()
 
 
 def _row_shape(op: Op, rows: list[Tensor]) -> Shape:
@@ -73,7 +92,7 @@ def _row_shape(op: Op, rows: list[Tensor]) -> Shape:
 
 @rule("torch.tensor")
 def tensor(op: Op, data: Value, **options: Value) -> Tensor:
-    if isinstance(data, int | float | complex | Dim | tuple | List | Range):
+    if isinstance(data, int | float | complex | Dim | tuple | List | Range) or element_type(data):
         read = literal(op, data)
         return made(op, read.shape, read.dtype, options)
     if (array := tensor_of_array(data)) is not None:
@@ -104,6 +123,28 @@ def new_tensor(op: Op, self: Tensor, data: Value, **options: Value) -> Tensor:
 @rule("torch.from_numpy")
 def from_numpy(op: Op, ndarray: Value) -> Tensor:
     return tensor_of_array(ndarray) or Tensor(None, ANY, Traits(DEFAULT_DEVICE, "strided", False))
+
+
+@rule("numpy.array", "numpy.asarray", "numpy.ascontiguousarray")
+def to_array(op: Op, data: Value, dtype: Value = None) -> Value:
+    if dtype is not None and array_dtype(dtype) == ANY:
+        raise Undetermined  # An array of objects may be ragged.
+    read = literal(op, data, for_numpy=True)
+    if not plain(read.shape):
+        raise Undetermined
+    if dtype is not None:
+        return Array(read.shape, array_dtype(dtype))
+    if isinstance(data, Array | Tensor):
+        return Array(read.shape, data.dtype)
+    inferred = {op.default_float: FLOAT64, INT64: INT64, BOOL: BOOL}
+    return Array(read.shape, inferred.get(read.dtype, ANY))
+
+
+@rule("numpy.stack")
+def stacked_arrays(op: Op, arrays: Value, axis: int = 0) -> Value:
+    if axis:
+        raise Undetermined
+    return to_array(op, arrays)
 
 
 def _legacy(

@@ -150,7 +150,9 @@ class Facts(FactsView):
         )
         if len(before) > first or len(after) > last:
             # The run may be too short to hold the new dims, which then overlap the known ones.
-            return (*before[:first], *middle, *after[len(after) - min(last, len(after)) :])
+            least = len(before) + len(after)
+            head, tail = max(first, least - last), min(max(last, least - first), len(after))
+            return (*before[:head], *middle, *after[len(after) - tail :])
         self.assume_run(run, middle)
         return (*before, *middle, *after)
 

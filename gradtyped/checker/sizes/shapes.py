@@ -18,7 +18,7 @@ class Variadic:
         self.name = name
         self.serial = next_serial()
         self.length = Dim.unknown()
-        self.count_of_elements = Dim.unknown()
+        self.count_of_elements = Dim.unknown(name and f"prod({name})")
         self.varying = False
         self._axes: list[Dim] = []
 
