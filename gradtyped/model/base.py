@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeVar
 
 import torch
@@ -9,7 +10,7 @@ from torch.nn import Module
 
 from gradtyped.model import routing
 from gradtyped.model.errors import SpecError
-from gradtyped.model.spec import guards
+from gradtyped.model.spec import draws, fixed, guards
 from gradtyped.runtime.decorator import checked
 
 P = ParamSpec("P")
@@ -36,8 +37,6 @@ class Model(Module):
 
     # Off for a mix-in, whose `forward` would hide that of the class it is mixed into.
     _has_default_forward: ClassVar[bool] = True
-    # Whether the constructor left torch's global generator alone, so its buffers are computed.
-    _drew_nothing = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -59,11 +58,7 @@ class Model(Module):
 
         @functools.wraps(construct)
         def __init__(self: Model, *args: Any, **kwargs: Any) -> None:
-            before = _random_state()
-            construct(self, *args, **kwargs)
-            self.__dict__["_drew_nothing"] = before == _random_state()
-            if "_parameters" in self.__dict__:
-                guards.guard_forward(self)
+            run_constructor(construct, self, args, kwargs)
 
         cls.__init__ = __init__  # type: ignore[method-assign, assignment]
 
@@ -90,6 +85,26 @@ class Model(Module):
     ) -> None:
         guards.refuse_spec(self, "take load_state_dict", prefix)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+def run_constructor(
+    construct: Callable[..., None], model: Model, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    """Run `__init__`, and note what a spec needs to know of it."""
+    author = str(getattr(construct, "__module__", ""))
+    # A combinator is handed its parts, so its own constructor says nothing about them.
+    if author.startswith("gradtyped.model."):
+        construct(model, *args, **kwargs)
+        return
+    arguments = (*args, *kwargs.values())
+    # Watching is slow beside building a small layer, and a deferred one of torch's draws nothing.
+    is_torchs = author.startswith("torch.nn.")
+    with nullcontext() if is_torchs else draws.watching(arguments) as watch:
+        construct(model, *args, **kwargs)
+    if "_parameters" in vars(model):
+        guards.guard_forward(model)
+        if watch is None or not watch.drew():
+            fixed.note_computed(model, arguments)
 
 
 def as_module(part: object) -> Module:
@@ -146,11 +161,6 @@ def _refuse_unregistered(owner: Module, name: str, value: list[Any] | dict[Any, 
             f"self.{name} is a {type(value).__name__} of models, whose parameters would be neither "
             f"trained nor saved: write {fix}, or start the name with _ if that is what you want"
         )
-
-
-def _random_state() -> bytes:
-    with torch._C._DisableTorchDispatch():
-        return torch.get_rng_state().numpy().tobytes()
 
 
 routing.takes_tuples_whole(_forward_in_order)

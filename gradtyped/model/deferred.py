@@ -1,12 +1,13 @@
 """`gt.deferred`: build any torch module as a spec."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
+from gradtyped.model.spec import draws
 from gradtyped.model.spec.recording import constant, is_random, record, tensors_in
 from gradtyped.model.spec.tensor import SpecTensor
 
@@ -21,11 +22,15 @@ def deferred() -> Iterator[None]:
     >>> cell.weight_ih
     SpecTensor(shape=(24, 4), dtype=torch.float32, device='cpu')
     """
-    if isinstance(_get_current_dispatch_mode(), _Deferring):
+    with nullcontext() if draws.current.get() else draws.watching(), recording():
         yield
-    else:
-        with _Deferring():  # type: ignore[no-untyped-call]
-            yield
+
+
+def recording() -> AbstractContextManager[object]:
+    """`deferred` for code that draws only with torch, and so needs no watch."""
+    if isinstance(_get_current_dispatch_mode(), _Deferring):
+        return nullcontext()
+    return _Deferring()  # type: ignore[no-untyped-call]
 
 
 class _Deferring(TorchDispatchMode):  # type: ignore[no-untyped-call]

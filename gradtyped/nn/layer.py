@@ -6,9 +6,8 @@ from typing import Any
 
 from torch.nn import Module
 
-from gradtyped.model.base import Model
-from gradtyped.model.deferred import deferred
-from gradtyped.model.spec import guards
+from gradtyped.model.base import Model, run_constructor
+from gradtyped.model.deferred import recording
 from gradtyped.nn.mismatch import explaining_mismatch
 from gradtyped.runtime import switch
 
@@ -23,8 +22,6 @@ class Layer(Model):
     """
 
     _has_default_forward = False
-    # Every draw is deferred, so a tensor with values was handed in or computed.
-    _drew_nothing = True
 
     @classmethod
     def _check_forward(cls, forward: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,8 +41,7 @@ class Layer(Model):
 
         @functools.wraps(construct)
         def __init__(self: Model, *args: Any, **kwargs: Any) -> None:
-            with deferred():
-                construct(self, *args, **kwargs)
-            guards.guard_forward(self)
+            with recording():
+                run_constructor(construct, self, args, kwargs)
 
         cls.__init__ = __init__  # type: ignore[method-assign, assignment]

@@ -1,4 +1,3 @@
-import copy
 import io
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -233,43 +232,6 @@ def test_no_tensor_is_left_unwritten():
 def test_a_faulty_initialiser_is_refused(fill):
     with pytest.raises(gt.SpecError, match="cannot initialise w: its initialiser"):
         gt.initialize(torch.nn.ParameterDict({"w": gt.parameter((2, 3), fill)}), 0)
-
-
-class WithTable(gt.Model):
-    def __init__(self, make):
-        super().__init__()
-        self.register_buffer("table", make(3), persistent=False)
-        self.mask = gt.buffer(
-            (2, 2), lambda t: t.fill_(1).tril(), dtype=torch.bool, persistent=False
-        )
-
-
-def test_computed_buffers_are_right_after_initialize_and_load():
-    spec = gt.Vector(2, WithTable(lambda n: torch.arange(n) / 2))
-    for model in (gt.initialize(spec, 0), gt.from_state_dict(spec, {})):
-        assert model[1].table.tolist() == [0, 0.5, 1]
-        assert model[1].mask.tolist() == [[True, False], [True, True]]
-        assert not model.state_dict()
-
-
-@pytest.mark.parametrize(
-    "build",
-    [
-        lambda: gt.Vector(2, torch.nn.Linear(2, 2)),
-        lambda: gt.Vector(2, torch.nn.Linear(1, 1)),
-        lambda: gt.Vector(2, (WithTable(torch.randn),)),
-        lambda: gt.Vector([nn.Linear(2, 2)] * 2),
-        lambda: gt.Vector(2, lambda i, layer=nn.Linear(2, 2): copy.deepcopy(layer)),  # noqa: B008
-    ],
-)
-def test_copies_are_never_identical_in_silence(build):
-    with pytest.raises(gt.SpecError, match=r"write gt\.Vector|Write gt\.Vector"):
-        build()
-
-
-def test_constant_foreign_modules_may_be_copied():
-    model = gt.initialize(gt.Vector(2, (torch.nn.BatchNorm1d(3), torch.nn.PReLU())), 0)
-    assert len(list(model.parameters())) == 6
 
 
 def test_tied_weights_stay_tied():

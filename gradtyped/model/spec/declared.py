@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.types import Device
 
 from gradtyped.init import Initializer
-from gradtyped.model.deferred import deferred
+from gradtyped.model.deferred import recording
 from gradtyped.model.errors import SpecError
 from gradtyped.model.spec.tensor import SpecTensor, share_memory
 
@@ -21,7 +21,7 @@ def declare(
         raise TypeError(f"init must be a function such as gt.init.zeros, not {type(init).__name__}")
     if getattr(init, "__module__", None) == "gradtyped.init":
         raise TypeError(f"gt.init.{init.__name__} makes an initialiser: call it, with parentheses")
-    with deferred():
+    with recording():
         size = (shape,) if isinstance(shape, int) else shape
         tensor = cast(SpecTensor, torch.empty(size, dtype=dtype, device=device))
     tensor.overwrite_with(partial(_fill, init), takes_generator=False)

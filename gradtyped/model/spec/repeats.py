@@ -1,17 +1,16 @@
 """Separately initialised copies of a spec, and the cases in which there can be none."""
 
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import Module
 
 from gradtyped.model.errors import SpecError
 from gradtyped.model.spec.copying import collector_paused, copy_tree
+from gradtyped.model.spec.fixed import maybe_drawn
 from gradtyped.model.spec.tensor import REDRAW, SpecTensor
-from gradtyped.model.spec.walk import join, named_tensors, own_tensors
+from gradtyped.model.spec.walk import named_tensors
 
 # For each Vector, its template and the parameters that were copied from it.
 _templates: "weakref.WeakKeyDictionary[Module, tuple[weakref.ref[Module], list[Any]]]"
@@ -21,41 +20,15 @@ _templates = weakref.WeakKeyDictionary()
 def separate_copies(template: Module, count: int, vector: Module) -> list[Module]:
     refuse_broken_ties(template)
     if count > 1:
-        for key in _fixed_values(template, "", computed=False):
+        for key in maybe_drawn(template):
             raise SpecError(
                 f"{key} of this {type(template).__name__} already has values, which would be the "
-                f"same in all {count} copies. Build it inside `with gt.deferred():` (or use "
-                "gt.nn, gt.parameter and gt.buffer), or write gt.Vector(n, lambda i: ...)"
+                f"same in all {count} copies. Make it with torch inside `with gt.deferred():` (or "
+                "use gt.nn, gt.parameter and gt.buffer), or write gt.Vector(n, lambda i: ...)"
             )
     _templates[vector] = weakref.ref(template), [weakref.ref(p) for p in template.parameters()]
     with collector_paused():
         return [copy_tree(template, {REDRAW: {}}) for _ in range(count)]
-
-
-def _fixed_values(module: Module, path: str, computed: bool) -> Iterator[str]:
-    """The keys of real tensors that may have been drawn at random."""
-    # A combinator is handed its parts, so its own constructor says nothing about them.
-    is_combinator = type(module).__module__.startswith("gradtyped.model.")
-    computed = computed or (getattr(module, "_drew_nothing", False) and not is_combinator)
-    plain = [(name, value) for name, value in vars(module).items() if isinstance(value, Tensor)]
-    for name, tensor in (*own_tensors(module), *plain):
-        trusted = computed and name not in module._parameters
-        if not (isinstance(tensor, SpecTensor) or trusted or _is_uniform(tensor)):
-            yield join(path, name)
-    for name, child in module.named_children():
-        yield from _fixed_values(child, join(path, name), computed)
-
-
-def _is_uniform(tensor: Tensor) -> bool:
-    """Whether it is all ones, say, as in a fresh norm layer."""
-    if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta or tensor.numel() == 0:
-        return True
-    if tensor.layout != torch.strided:
-        return False
-    with torch._C._DisableTorchDispatch():
-        first = tensor.detach().flatten()[0].item()
-        # One element alone is taken for a constant only if it is a round number.
-        return bool((tensor == first).all()) and (tensor.numel() > 1 or abs(first) * 256 % 1 == 0)
 
 
 def refuse_identical(layers: list[Module]) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gradtyped.model import seeds
+from gradtyped.model.spec import draws
 
 _clock = itertools.count()
 CPU = torch.device("cpu")
@@ -27,6 +28,8 @@ class Step:
     # Whether the result may still show the memory that `torch.empty` returned.
     blank: bool = False
     time: int = field(default_factory=lambda: next(_clock))
+    # The constructor that recorded it, which knows whether its constants may have been drawn.
+    watch: draws.Watch | None = field(default_factory=draws.current.get)
 
 
 class Output(NamedTuple):

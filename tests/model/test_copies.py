@@ -1,0 +1,131 @@
+import copy
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import gradtyped as gt
+from gradtyped import nn
+
+
+class WithTable(gt.Model):
+    def __init__(self, make):
+        super().__init__()
+        self.register_buffer("table", make(3), persistent=False)
+        self.mask = gt.buffer(
+            (2, 2), lambda t: t.fill_(1).tril(), dtype=torch.bool, persistent=False
+        )
+
+
+def test_computed_buffers_are_right_after_initialize_and_load():
+    spec = gt.Vector(2, WithTable(lambda n: torch.arange(n) / 2))
+    for model in (gt.initialize(spec, 0), gt.from_state_dict(spec, {})):
+        assert model[1].table.tolist() == [0, 0.5, 1]
+        assert model[1].mask.tolist() == [[True, False], [True, True]]
+        assert not model.state_dict()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: gt.Vector(2, torch.nn.Linear(2, 2)),
+        lambda: gt.Vector(2, torch.nn.Linear(1, 1)),
+        lambda: gt.Vector(2, (WithTable(torch.randn),)),
+        lambda: gt.Vector([nn.Linear(2, 2)] * 2),
+        lambda: gt.Vector(2, lambda i, layer=nn.Linear(2, 2): copy.deepcopy(layer)),  # noqa: B008
+    ],
+)
+def test_copies_are_never_identical_in_silence(build):
+    with pytest.raises(gt.SpecError, match=r"write gt\.Vector|Write gt\.Vector"):
+        build()
+
+
+RNG = np.random.default_rng()
+
+
+def noise(n):
+    return torch.tensor(RNG.normal(size=n))
+
+
+class Holder(gt.Model):
+    def __init__(self, part):
+        super().__init__()
+        self.part = part
+
+
+class OwnGenerator(gt.Model):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("table", torch.from_numpy(np.random.default_rng().normal(size=3)))
+
+
+class SharedGenerator(gt.Model):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("table", noise(3))
+
+
+class HandedGenerator(gt.Model):
+    def __init__(self, generator):
+        super().__init__()
+        self.register_buffer("table", torch.randn(3, generator=generator))
+
+
+class Overwritten(gt.Model):
+    def __init__(self, make):
+        super().__init__()
+        self.layer = nn.Linear(3, 3)
+        self.layer.bias.data.copy_(make(3))
+
+
+def from_numpy(n):
+    return torch.tensor(np.random.rand(n))
+
+
+def with_noise(module):
+    module.register_buffer("noise", torch.randn(3))
+    return module
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: WithTable(from_numpy),
+        lambda: WithTable(lambda n: torch.tensor([random.random() for _ in range(n)])),
+        gt.deferred()(lambda: WithTable(from_numpy)),
+        gt.deferred()(lambda: torch.nn.ParameterList([from_numpy(3)])),
+        OwnGenerator,
+        SharedGenerator,
+        lambda: HandedGenerator(torch.Generator()),
+        lambda: Overwritten(torch.randn),
+        lambda: Overwritten(from_numpy),
+        lambda: Holder(WithTable(torch.randn)),
+        lambda: Holder(with_noise(torch.nn.Identity())),
+        lambda: with_noise(nn.Linear(3, 3)),
+    ],
+)
+def test_a_draw_that_cannot_be_repeated_is_not_copied(build):
+    with pytest.raises(gt.SpecError, match=r"already has values.*lambda i"):
+        gt.Vector(2, build())
+    assert len(gt.Vector(2, lambda i: build())) == 2
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Holder(WithTable(lambda n: torch.from_numpy(np.arange(n)))),
+        gt.deferred()(lambda: WithTable(lambda n: torch.tensor(range(n)))),
+        lambda: gt.Vector(2, WithTable(torch.arange)).double(),
+        lambda: Overwritten(torch.arange),
+        lambda: nn.CrossEntropyLoss(torch.tensor([1.0, 2.0])),
+    ],
+)
+def test_computed_values_are_copied(build):
+    first, second = gt.initialize(gt.Vector(2, build()), 0)
+    torch.testing.assert_close(dict(first.named_buffers()), dict(second.named_buffers()))
+
+
+def test_constant_foreign_modules_may_be_copied():
+    model = gt.initialize(gt.Vector(2, (torch.nn.BatchNorm1d(3), torch.nn.PReLU())), 0)
+    assert len(list(model.parameters())) == 6
