@@ -56,7 +56,8 @@ def from_state_dict(spec: Part, state: Mapping[str, Any], **options: Unpack[Load
         cast: Allow a conversion that loses precision or changes the kind of number.
         partial: `True`, or patterns for the keys that may be missing, unexpected or of another
             shape. They are initialised from `seed`, and reported in a `gt.PartialLoadWarning`.
-        seed: For those tensors, and for buffers that are not persistent. The default is 0.
+        seed: For those tensors, by default 0. A buffer that is not persistent and depends on the
+            seed needs the one that the saved model was initialised with.
         device: Overrides the spec's.
         dtype: Overrides the spec's floating-point dtypes, and allows the cast to it.
     """

@@ -262,3 +262,25 @@ def test_extra_state(tmp_path):
 def test_an_unknown_option_is_refused(mlp, state):
     with pytest.raises(TypeError, match="no option 'strict'"):
         gt.from_state_dict(mlp, state, strict=False)
+
+
+class Anchored(gt.Model):
+    def __init__(self, init):
+        super().__init__()
+        self.weight = gt.parameter(3, init)
+        self.register_buffer("anchor", 2 * self.weight.detach(), persistent=False)
+
+
+def test_a_buffer_that_depends_on_the_seed_needs_it(tmp_path):
+    spec = gt.Vector(2, Anchored(gt.init.normal()))
+    saved = gt.initialize(spec, 7)
+    saved[1].weight.data.add_(1)
+    gt.save(saved, tmp_path)
+    with pytest.raises(gt.CheckpointError, match=r"0\.anchor is not saved .* pass the seed="):
+        gt.load(spec, tmp_path)
+    assert torch.equal(gt.load(spec, tmp_path, seed=7)[1].anchor, saved[1].anchor)
+
+
+def test_a_buffer_from_a_constant_initial_value_needs_no_seed():
+    loaded = gt.from_state_dict(Anchored(gt.init.ones), {"weight": torch.zeros(3)})
+    assert loaded.anchor.tolist() == [2, 2, 2]

@@ -23,6 +23,7 @@ from gradtyped.model.seeds import as_seed
 from gradtyped.model.spec import sharding
 from gradtyped.model.spec.building import Placement, build
 from gradtyped.model.spec.guards import Listing
+from gradtyped.model.spec.tensor import SpecTensor, local_part
 from gradtyped.model.spec.values import InitialValues
 from gradtyped.model.spec.walk import named_tensors, unwrapped
 
@@ -88,11 +89,16 @@ class Loader:
             if key not in paired.entries and id(wanted) not in sources
         ]
         summary = self._settle(missing, paired.unexpected, mismatched, paired.problems, sources)
+        listed = {id(wanted) for wanted in self._wanted.values()}
 
         def values(key: str, tensor: Tensor) -> Tensor:
             if id(tensor) in sources:
                 return self._read(sources[id(tensor)], tensor)
-            return self._initial_values.of(key, tensor)
+            value = self._initial_values.of(key, tensor)
+            # A tensor that a partial load leaves out is in its report.
+            if "seed" not in self._options and id(tensor) not in listed:
+                self._refuse_seeded(key, tensor, value)
+            return value
 
         model = build(self._spec, values, self._placement)
         if extra:
@@ -107,6 +113,21 @@ class Loader:
     @cached_property
     def _initial_values(self) -> InitialValues:
         return InitialValues(self._spec, as_seed(self._options.get("seed", 0)))
+
+    @cached_property
+    def _other_values(self) -> InitialValues:
+        return InitialValues(self._spec, 1)
+
+    def _refuse_seeded(self, key: str, tensor: Tensor, value: Tensor) -> None:
+        """Refuse a tensor that no checkpoint holds, if another seed would have given another."""
+        local = local_part(tensor)
+        may_draw = isinstance(local, SpecTensor) and any(step.random for step in local.history())
+        if may_draw and not _same(value, self._other_values.of(key, tensor)):
+            raise CheckpointError(
+                f"{key} is not saved in checkpoints, and is random or computed from a random "
+                "initial value: pass the seed= that the saved model was initialised with, "
+                "or make it a persistent buffer, or compute it in forward"
+            )
 
     def _mismatch(self, entry: Entry, wanted: Tensor) -> str | None:
         dtype = self._placement.dtype_of(wanted)
