@@ -12,6 +12,7 @@ import torch
 from torch.nn import Module
 
 from gradtyped.model.base import Model
+from gradtyped.model.checkpoint.reading import names_in_archive
 from gradtyped.model.errors import CheckpointError
 
 P = ParamSpec("P")
@@ -74,8 +75,7 @@ def load_module(path: str | os.PathLike[str], signature: Callable[P, R]) -> Expo
 
 def _open(file: BinaryIO, declared: inspect.Signature) -> Module:
     try:
-        with zipfile.ZipFile(file) as archive:
-            names = {name.rpartition("/")[2] for name in archive.namelist()}
+        names = names_in_archive(file)
     except zipfile.BadZipFile:
         names = set()
     file.seek(0)

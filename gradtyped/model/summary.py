@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
 from gradtyped.model.base import as_module
-from gradtyped.model.errors import SpecError
 from gradtyped.model.named import Part
-from gradtyped.model.spec.walk import join, named_tensors, own_tensors
+from gradtyped.model.spec.walk import join, named_tensors, own_tensors, refuse_lazy
 from gradtyped.model.summary_run import Outputs, outputs_of
 from gradtyped.model.summary_view import Layer, Summary
 
@@ -17,7 +15,7 @@ from gradtyped.model.summary_view import Layer, Summary
 def summary(model: Part, /, *inputs: Any, depth: int | None = None, **side: Any) -> Summary:
     """Describe a spec or a model, and what each of its layers returns for these inputs.
 
-    >>> import gradtyped as gt
+    >>> import torch, gradtyped as gt
     >>> spec = gt.Stack(gt.Named("head", gt.nn.Linear(64, 10)))
     >>> layer = gt.summary(spec, torch.empty(8, 64))["head"]
     >>> layer.parameters, layer.outputs
@@ -28,8 +26,7 @@ def summary(model: Part, /, *inputs: Any, depth: int | None = None, **side: Any)
     """
     root = as_module(model)
     for key, tensor in named_tensors(root):
-        if torch.nn.parameter.is_lazy(tensor):
-            raise SpecError(f"{key} belongs to a lazy module, so its size is unknown: state it")
+        refuse_lazy(key, tensor)
     if inputs and isinstance(inputs[0], tuple) and set(map(type, inputs[0])) == {int}:
         raise TypeError(
             "gt.summary takes an input, not its shape: "

@@ -15,7 +15,7 @@ import torch
 
 from gradtyped.runtime import hints
 from gradtyped.runtime.annotations import DTypeClass
-from gradtyped.runtime.arrays import name_matches
+from gradtyped.runtime.arrays import dtype_name, name_matches
 from gradtyped.runtime.errors import UncheckedAnnotationWarning
 from gradtyped.runtime.hints import ANYTHING, Hint
 from gradtyped.runtime.scope import Scope, StaticOnlyError, is_postponed
@@ -237,7 +237,7 @@ def _array(annotation: Any, markers: tuple[Marker, ...]) -> Hint:
 @cache
 def _torch_dtypes(names: tuple[str | Pattern[str], ...]) -> frozenset[torch.dtype]:
     every = (value for value in vars(torch).values() if type(value) is torch.dtype)
-    return frozenset(dtype for dtype in every if name_matches(str(dtype).split(".")[1], names))
+    return frozenset(dtype for dtype in every if name_matches(dtype_name(dtype), names))
 
 
 def _either(arms: list[Hint]) -> Hint:

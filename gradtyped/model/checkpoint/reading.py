@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -93,10 +93,15 @@ def read_pickle(path: Path, mmap: bool) -> object:
         raise CheckpointError(f"the torch.save file is truncated or damaged: {error!r}") from None
 
 
+def names_in_archive(file: Path | BinaryIO) -> set[str]:
+    """The last part of each member's name, which tells torch's zip formats apart."""
+    with zipfile.ZipFile(file) as archive:
+        return {name.rpartition("/")[2] for name in archive.namelist()}
+
+
 def _refuse_programs(path: Path) -> None:
     try:
-        with zipfile.ZipFile(path) as archive:
-            names = {name.rpartition("/")[2] for name in archive.namelist()}
+        names = names_in_archive(path)
     except zipfile.BadZipFile as error:
         raise CheckpointError(f"the torch.save file is truncated or damaged: {error}") from None
     if "constants.pkl" in names:

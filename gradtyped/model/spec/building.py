@@ -18,7 +18,7 @@ from gradtyped.model.spec import guards, sharding
 from gradtyped.model.spec.copying import collector_paused, copy_tree
 from gradtyped.model.spec.repeats import refuse_broken_ties
 from gradtyped.model.spec.tensor import BUILD, SpecTensor, attributes, local_part
-from gradtyped.model.spec.walk import named_tensors, own_tensors
+from gradtyped.model.spec.walk import named_tensors, own_tensors, refuse_lazy
 
 M = TypeVar("M", bound=Module)
 
@@ -85,8 +85,7 @@ def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement
 
     memo: dict[Any, Any] = {}
     for key, tensor in named_tensors(spec):
-        if torch.nn.parameter.is_lazy(tensor):
-            raise SpecError(f"{key} belongs to a lazy module, so its size is unknown: state it")
+        refuse_lazy(key, tensor)
         if id(tensor) not in memo:
             memo[id(tensor)] = make(key, tensor)
 

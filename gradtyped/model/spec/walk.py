@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.parameter import is_lazy
 
 from gradtyped.model.errors import SpecError
 
@@ -26,6 +27,11 @@ def named_tensors(root: Module) -> Iterator[tuple[str, Tensor]]:
             if seen.setdefault(key, tensor) is not tensor:
                 raise SpecError(f"two tensors have the key {key!r}: rename one of them")
             yield key, tensor
+
+
+def refuse_lazy(key: str, tensor: Tensor) -> None:
+    if is_lazy(tensor):
+        raise SpecError(f"{key} belongs to a lazy module, so its size is unknown: state it")
 
 
 def unwrapped(key: str) -> str:
