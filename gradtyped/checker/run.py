@@ -17,7 +17,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import Facts
 from gradtyped.checker.sizes.shapes import Dims
 from gradtyped.checker.tensors import Tensor
-from gradtyped.checker.values import NARROWABLE, Instance, Value
+from gradtyped.checker.values import NARROWABLE, Instance, List, Value
 
 if TYPE_CHECKING:
     from gradtyped.checker.interpreter.matching import Matcher
@@ -155,6 +155,8 @@ class Run:
             return self.sharpened(value)
         if isinstance(value, Dim):
             return self.facts.sharpened(value)
+        if isinstance(value, List):  # A copy, since the list is emptied when the run is undone.
+            return List(Heap(), tuple(map(self.current, value.unread_items)))
         return tuple(map(self.settled, value)) if isinstance(value, tuple) else value
 
     def sharpened(self, tensor: Tensor) -> Tensor:

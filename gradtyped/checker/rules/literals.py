@@ -33,7 +33,7 @@ _LEGACY_CLASSES = {
 def element_type(data: Value) -> type | None:
     """Of a sequence that is known only by an annotation such as `list[int]`."""
     element = data.attributes.get(ELEMENT) if isinstance(data, Unknown) else None
-    return element and element.type
+    return None if element is None else element.type
 
 
 def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> Tensor:
