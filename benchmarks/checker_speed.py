@@ -8,6 +8,7 @@ python -m benchmarks.checker_speed scaling
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -60,6 +61,10 @@ def report(title: str, costs: Mapping[str, Cost], base: str) -> None:
 
 def plugin(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
+        # On its own, since mypy would also check any package that it imports from the same folder.
+        folder = shutil.copytree(
+            folder / "transformer_lens", Path(scratch, "code/transformer_lens")
+        ).parent
         commands = {}
         for name, line in {"mypy": "", "with plugin": "plugins = gradtyped_mypy"}.items():
             config = Path(scratch, f"{name}.ini")

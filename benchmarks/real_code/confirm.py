@@ -182,6 +182,18 @@ def viewer_cases() -> Cases:
     run = partial(ViewerLegacyState.init_scene, viewer, dataset, "paused")
     yield f"{at}:378", passes_wrong, run, "image"
 
+    # The report is at a call of `get_camera`, which passes the wrong value on.
+    from nerfstudio.cameras.cameras import CameraType
+    from nerfstudio.viewer.utils import CameraState, get_camera
+
+    state = CameraState(fov=1.0, aspect=1.0, c2w=eye(4)[:3], camera_type=CameraType.PERSPECTIVE)
+    yield (
+        "nerfstudio/viewer/viewer_elements.py:161",
+        passes_wrong,
+        partial(get_camera, state, 4, 6),
+        "fx",
+    )
+
 
 def timm_cases() -> Cases:
     from timm.models.mobilevit import LinearSelfAttention

@@ -30,6 +30,7 @@ RECORDED = {
     "nerfstudio/model_components/ray_samplers.py": {740: SHAPE, 751: SHAPE},
     "nerfstudio/models/instant_ngp.py": {201: DTYPE, 207: DTYPE, 210: DTYPE},
     "nerfstudio/utils/math.py": {428: DTYPE, 506: DTYPE, 512: DTYPE},
+    "nerfstudio/viewer/viewer_elements.py": {161: SHAPE},
     "nerfstudio/viewer_legacy/server/viewer_state.py": {322: SHAPE, 378: SHAPE},
     "timm/models/mobilevit.py": {377: SHAPE},
 }

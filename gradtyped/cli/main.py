@@ -76,7 +76,7 @@ def _add_lsp(commands: Any) -> None:
 
 def _serve(options: argparse.Namespace) -> Any:
     if importlib.util.find_spec("pygls") is None:
-        raise UsageError("the language server needs pygls: pip install 'gradtyped[lsp]'")
+        raise UsageError("the language server needs pygls: install gradtyped with its lsp extra")
     return _lazily("lsp.server")(options)
 
 
