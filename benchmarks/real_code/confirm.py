@@ -19,7 +19,7 @@ import torch
 from jaxtyping import AnnotationError
 from torch import eye, ones, rand
 
-from benchmarks.real_code.evidence import Unconfirmed, passes_wrong, raises, returns_wrong
+from benchmarks.real_code.evidence import Run, Unconfirmed, passes_wrong, raises, returns_wrong
 from benchmarks.real_code.packages import RECORDED, folder_from_command_line
 
 MOCKED = {
@@ -160,6 +160,10 @@ def polyhedron_cases() -> Cases:
     yield f"{at}:428", raises, partial(_tesselate_geodesic, eye(3), ones(1, 3), 1), FLOAT_INDEX
     for line, solid in (506, "icosahedron"), (512, "octahedron"):
         yield f"{at}:{line}", passes_wrong, partial(generate_polyhedron_basis, solid, 1), "faces"
+
+
+def passes_on_wrong(place: str, run: Run, parameter: str) -> str:
+    return passes_wrong("nerfstudio/viewer/utils.py:75", run, parameter)
 
 
 def viewer_cases() -> Cases:
