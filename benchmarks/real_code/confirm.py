@@ -191,12 +191,8 @@ def viewer_cases() -> Cases:
     from nerfstudio.viewer.utils import CameraState, get_camera
 
     state = CameraState(fov=1.0, aspect=1.0, c2w=eye(4)[:3], camera_type=CameraType.PERSPECTIVE)
-    yield (
-        "nerfstudio/viewer/viewer_elements.py:161",
-        passes_wrong,
-        partial(get_camera, state, 4, 6),
-        "fx",
-    )
+    run = partial(get_camera, state, 4, 6)
+    yield "nerfstudio/viewer/viewer_elements.py:161", passes_on_wrong, run, "fx"
 
 
 def timm_cases() -> Cases:

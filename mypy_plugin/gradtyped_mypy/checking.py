@@ -5,29 +5,34 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mypy.nodes import MypyFile
-from mypy.options import Options
 
 from gradtyped.checker.api import Checker
 from gradtyped.checker.diagnostics import Code, Diagnostic
 from gradtyped.checker.modules.loader import UNREADABLE, Location, search_path_finder
+from gradtyped_mypy.ahead import File, Result
 from gradtyped_mypy.fingerprints import is_installed
 
 
 class BuildChecker:
     def __init__(
-        self, modules: Mapping[str, MypyFile], options: Options, stub_folders: Sequence[Path]
+        self,
+        modules: Mapping[str, MypyFile | File],
+        stub_folders: Sequence[Path],
+        shadows: Sequence[Sequence[str]] = (),
     ) -> None:
         self._modules = modules
         self._names = set(modules)
+        # The names that were looked for and are not in the build.
+        self.unresolved: set[str] = set()
         self._stub_folders = stub_folders
-        self._shadows = {Path(real): Path(shadow) for real, shadow in options.shadow_file or ()}
+        self._shadows = {Path(real): Path(shadow) for real, shadow in shadows}
         # mypy leaves out a package without `py.typed`, which may have shape annotations even so.
         self._find_installed = search_path_finder(
             [], [Path(p) for p in sys.path if is_installed(p)]
         )
         self._checker = Checker(self._find, stub_folders)
 
-    def check(self, file: MypyFile, options: Options) -> tuple[list[Diagnostic], set[str]]:
+    def check(self, file: MypyFile | File, check_untyped: bool) -> Result:
         """A module's diagnostics, and the modules that they depend on."""
         path = self._source(file)
         if not path.is_file():  # A namespace package, or `mypy -c`.
@@ -37,7 +42,7 @@ class BuildChecker:
         except UNREADABLE as error:
             message = f"tensors in this file were not checked: Python cannot parse it: {error}"
             return [Diagnostic(1, 0, 1, 0, "note", message, Code.UNCHECKED)], set()
-        diagnostics = self._checker.check(module, check_untyped=options.check_untyped_defs)
+        diagnostics = self._checker.check(module, check_untyped=check_untyped)
         return diagnostics, {used.name for used in module.all_uses() if not used.is_stub}
 
     def refresh(self) -> None:
@@ -55,12 +60,13 @@ class BuildChecker:
         elif changed:
             self._checker.forget({m for m in loader.modules if m.all_uses() & changed})
 
-    def _source(self, file: MypyFile) -> Path:
+    def _source(self, file: MypyFile | File) -> Path:
         return self._shadows.get(Path(file.path), Path(file.path))
 
     def _find(self, name: str) -> Location | None:
         file = self._modules.get(name)
         if file is None:
+            self.unresolved.add(name)
             return self._find_installed(name)
         path = self._source(file)
         return Location(path, is_installed(file.path)) if path.is_file() else None

@@ -49,7 +49,7 @@ class DaemonPlugin(TensorPlugin):
         others = [info for info in self._table.pop(file.path, ()) if info not in earlier]
         if others:
             self._table[file.path] = list(others)
-        diagnostics, _ = self._checker.check(file, options)
+        diagnostics, _ = self._checker.check(file, options.check_untyped_defs)
         if diagnostics:
             errors.set_file_ignored_lines(file.path, file.ignored_lines)
         for diagnostic in diagnostics:

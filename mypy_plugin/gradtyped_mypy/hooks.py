@@ -10,6 +10,7 @@ from mypy.options import Options
 from mypy.plugin import Plugin, ReportConfigContext
 
 from gradtyped.checker.settings import SettingsError, find_pyproject, stub_folders
+from gradtyped_mypy.ahead import Ahead
 from gradtyped_mypy.fingerprints import checker_fingerprint, source_fingerprint
 from gradtyped_mypy.reporting import find_error_sink, report
 
@@ -27,6 +28,12 @@ class TensorPlugin(Plugin):
         except SettingsError as error:
             raise CompileError([f"gradtyped: error: {error}"]) from None
         self._fingerprint = checker_fingerprint(self._stub_folders)
+        self._ahead: Ahead | None = None
+
+    def set_modules(self, modules: dict[str, MypyFile]) -> None:
+        super().set_modules(modules)
+        if not self.options.fine_grained_incremental:
+            self._ahead = Ahead.start(modules, self.options, self._stub_folders)
 
     def report_config_data(self, ctx: ReportConfigContext) -> object:
         """Part of a module's interface hash, so that an edit to a body rechecks its users."""
@@ -36,7 +43,10 @@ class TensorPlugin(Plugin):
         """Runs once mypy has checked a module. Returns the modules whose source mattered."""
         if not self._is_checked(file):
             return set()
-        diagnostics, dependencies = self._checker.check(file, self._errors.options)
+        assert self._modules is not None
+        check_untyped = self._errors.options.check_untyped_defs
+        ready = self._ahead and self._ahead.result(file.fullname, check_untyped, self._modules)
+        diagnostics, dependencies = ready or self._checker.check(file, check_untyped)
         for diagnostic in diagnostics:
             report(self._errors, diagnostic)
         return dependencies
@@ -50,4 +60,4 @@ class TensorPlugin(Plugin):
         from gradtyped_mypy.checking import BuildChecker
 
         assert self._modules is not None
-        return BuildChecker(self._modules, self.options, self._stub_folders)
+        return BuildChecker(self._modules, self._stub_folders, self.options.shadow_file or ())
