@@ -37,7 +37,7 @@ def stub_folders(pyproject: Path | None) -> list[Path]:
         raise SettingsError(f"{pyproject}: [tool.gradtyped] has no {unknown[0]!r}, only 'stubs'")
     named = table.get("stubs", [])
     names = named if isinstance(named, list) else [named]
-    if not all(isinstance(name, str) for name in names):
+    if not all(isinstance(name, str) and name for name in names):
         raise SettingsError(f"{pyproject}: 'stubs' must be a folder, or a list of folders")
     folders = [pyproject.parent / name for name in names]
     for folder in folders:

@@ -1,12 +1,10 @@
 """`gradtyped check`: mypy's tensor errors, without mypy."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.diagnostics import Code
-from gradtyped.checker.modules.loader import UNREADABLE
 from gradtyped.cli.formats import FORMATS
 from gradtyped.cli.project import Project
 from gradtyped.cli.suppression import Suppression
@@ -37,28 +35,14 @@ def run(options: argparse.Namespace) -> int:
         project.pyproject, options.enable_error_code, options.disable_error_code
     )
     errors: list[Path] = []
-    unreadable = 0
-    for source in project.sources:
-        checker = project.checker_for(source)
-        try:
-            module = checker.open(source.name, source.path)
-        except UNREADABLE as error:
-            print(cannot_read(source.path, error), file=sys.stderr)
-            unreadable += 1
-            continue
+    for path, checker, module in project.opened():
         for diagnostic in suppression.apply(module, checker.check(module)):
-            print(FORMATS[options.output](source.path, diagnostic))
-            errors += [source.path] * (diagnostic.severity == "error")
+            print(FORMATS[options.output](path, diagnostic))
+            errors += [path] * (diagnostic.severity == "error")
+    unreadable = project.unreadable
     if options.output == "text":
         print(_summary(errors, len(project.sources) - unreadable, unreadable))
     return 2 if unreadable else 1 if errors else 0
-
-
-def cannot_read(path: Path, error: BaseException) -> str:
-    if isinstance(error, SyntaxError):
-        return f"{path}:{error.lineno or 1}: error: {error.msg}  [syntax]"
-    nested = isinstance(error, RecursionError | MemoryError)
-    return f"{path}: error: cannot read the file: {'it nests too deeply' if nested else error}"
 
 
 def _summary(errors: list[Path], checked: int, unreadable: int) -> str:

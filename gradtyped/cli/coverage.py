@@ -6,8 +6,6 @@ import sys
 from collections import Counter, defaultdict
 from typing import Any
 
-from gradtyped.checker.modules.loader import UNREADABLE
-from gradtyped.cli.check import cannot_read
 from gradtyped.cli.evidence import Level
 from gradtyped.cli.project import Project
 from gradtyped.cli.tracing import Trace
@@ -21,20 +19,14 @@ def run(options: argparse.Namespace) -> int:
     project = Project(options.paths, observe=True)
     files: dict[str, Levels] = {}
     losses: Losses = defaultdict(Counter)
-    for source in project.sources:
-        checker = project.checker_for(source)
-        try:
-            module = checker.open(source.name, source.path)
-        except UNREADABLE as error:
-            print(cannot_read(source.path, error), file=sys.stderr)
-            continue
-        levels = files[str(source.path)] = Levels()
+    for path, checker, module in project.opened():
+        levels = files[str(path)] = Levels()
         for unit, outcome in checker.outcomes(module):
             trace = Trace(module, unit, outcome)
             for status in map(trace.statuses.__getitem__, trace.tensors):
                 levels[status.level] += 1
                 if status.loss is not None:
-                    losses[status.loss.cause][str(source.path), status.loss.line] += 1
+                    losses[status.loss.cause][str(path), status.loss.line] += 1
     report = _report(files, losses)
     print(json.dumps(report) if options.output == "json" else _as_text(report, options.losses))
     if len(files) < len(project.sources):

@@ -3,7 +3,6 @@
 import argparse
 import ast
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -14,9 +13,7 @@ from rich.text import Text
 from gradtyped.checker.diagnostics import Diagnostic
 from gradtyped.checker.entries import Def
 from gradtyped.checker.messages import source_text
-from gradtyped.checker.modules.loader import UNREADABLE
 from gradtyped.checker.modules.sources import Module
-from gradtyped.cli.check import cannot_read
 from gradtyped.cli.labels import Label, labels
 from gradtyped.cli.project import Project, UsageError
 from gradtyped.cli.suppression import Suppression
@@ -31,13 +28,10 @@ def run(options: argparse.Namespace) -> int:
     if options.file.is_dir():
         raise UsageError(f"{options.file} is a folder; explain takes one file")
     project = Project([options.file], observe=True)
-    [source] = project.sources
-    checker = project.checker_for(source)
-    try:
-        module = checker.open(source.name, source.path)
-    except UNREADABLE as error:
-        print(cannot_read(source.path, error), file=sys.stderr)
+    opened = next(project.opened(), None)
+    if opened is None:
         return 2
+    _, checker, module = opened
     shown = _lines_of(module, options.name)
     found = [label for pair in checker.outcomes(module) for label in labels(module, *pair)]
     diagnostics = Suppression(project.pyproject).apply(module, checker.check(module))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradtyped.checker.api import Checker
-from gradtyped.checker.modules.loader import search_path_finder
+from gradtyped.checker.modules.loader import UNREADABLE, search_path_finder
+from gradtyped.checker.modules.sources import Module
 from gradtyped.checker.settings import find_pyproject, stub_folders
 
 _SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages"})
@@ -37,8 +38,21 @@ class Project:
         self.sources = [source_at(path) for path in dict.fromkeys(_python_files(paths))]
         self.pyproject = find_pyproject(Path.cwd())
         self._stub_folders = stub_folders(self.pyproject)
+        self.unreadable = 0
         self._observe = observe
         self._checkers: dict[Path, Checker] = {}
+
+    def opened(self) -> Iterator[tuple[Path, Checker, Module]]:
+        """Each file that can be parsed. The others are named on standard error, and counted."""
+        for source in self.sources:
+            checker = self.checker_for(source)
+            try:
+                module = checker.open(source.name, source.path)
+            except UNREADABLE as error:
+                print(_cannot_read(source.path, error), file=sys.stderr)
+                self.unreadable += 1
+            else:
+                yield source.path, checker, module
 
     def checker_for(self, source: Source) -> Checker:
         """Each root has its own, since two folders of scripts may both have a `model.py`."""
@@ -64,6 +78,13 @@ def source_at(path: Path) -> Source:
             root = folder.parent
     parts = file.relative_to(root).with_suffix("").parts
     return Source(path, ".".join(parts).removesuffix(".__init__"), root)
+
+
+def _cannot_read(path: Path, error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{path}:{error.lineno or 1}: error: {error.msg}  [syntax]"
+    nested = isinstance(error, RecursionError | MemoryError)
+    return f"{path}: error: cannot read the file: {'it nests too deeply' if nested else error}"
 
 
 def _python_files(paths: Iterable[Path]) -> Iterator[Path]:

@@ -120,6 +120,7 @@ def test_users_stubs_describe_other_code(check):
     [
         ("[tool.gradtyped]\nstub = 'x'", "has no 'stub'"),
         ("[tool.gradtyped]\nstubs = 3", "must be a folder"),
+        ("[tool.gradtyped]\nstubs = ''", "must be a folder"),
         ("[tool.gradtyped\n", "line 1"),
     ],
 )

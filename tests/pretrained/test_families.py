@@ -6,6 +6,7 @@ from safetensors.torch import load_file, save_file
 
 import gradtyped as gt
 from gradtyped import pretrained
+from gradtyped.pretrained.blocks.layers import embedding
 
 ROWS = [[0, 7, 9, 11, 30, 4, 8, 21, 22, 5, 6, 44, 13, 2], [0, 40, 3], [0, 5, 6, 7, 2]]
 GENERATORS = [
@@ -115,3 +116,8 @@ def test_bad_inputs_are_refused(tiny):
         model(torch.ones(1, 41, dtype=torch.int64))
     with pytest.raises(ValueError, match="positions for 38 tokens"):
         pretrained.load(tiny("roberta"))(torch.zeros(1, 39, dtype=torch.int64))
+
+
+def test_a_fresh_table_has_a_zero_padding_row():
+    weight = gt.initialize(embedding(5, 4, padding=1), 0).weight
+    assert weight.ne(0).any(dim=1).tolist() == [True, False, True, True, True]

@@ -167,7 +167,10 @@ def _inherited(run: Run, owner: Instance, name: str) -> Value:
         return Unknown(source=owner)
     member = find(run, owner.cls.mro, name)
     if isinstance(member, Function | Descriptor | ModeSwitch):
-        return _bound(run, member, owner, owner.cls)
+        value = _bound(run, member, owner, owner.cls)
+        if isinstance(member, Descriptor) and member.kind == "cached_property":
+            store(run, owner, name, value)
+        return value
     if not (member is MISSING or type(member) is Unknown or owner.is_open):
         return member
     if member is MISSING and not owner.is_open:
@@ -207,7 +210,7 @@ def _of_super(run: Run, proxy: Super, name: str) -> Value:
 
 def _bound(run: Run, member: Value, receiver: Value, cls: Class) -> Value:
     if isinstance(member, Descriptor):
-        if member.kind == "property":
+        if member.kind.endswith("property"):
             return (
                 Unknown() if receiver is None else calls.call(run, member.function, (receiver,), {})
             )

@@ -23,6 +23,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.values import (
     OTHER_KEYWORDS,
     Dict,
+    External,
     Items,
     Keywords,
     List,
@@ -81,7 +82,10 @@ def _attribute(run: Run, node: ast.Attribute) -> Value:
 def _call(run: Run, node: ast.Call) -> Value:
     function = node.func
     target = evaluate(run, function.value if isinstance(function, ast.Attribute) else function)
+    found = len(run.findings)
     arguments, keywords = evaluate_items(run, node.args), evaluate_keywords(run, node.keywords)
+    if type(target) is External and target.path == "builtins.next":
+        del run.findings[found:]  # It leaves the rest of a generator unevaluated.
     run.frame.node = node
     if isinstance(function, ast.Attribute):
         return calls.call_method(run, target, function.attr, arguments, keywords)

@@ -15,7 +15,16 @@ from gradtyped.checker.values import (
     unknown_items,
 )
 
-_STRING_METHODS = ("startswith", "endswith", "lower", "upper", "strip", "replace", "format")
+_STRING_METHODS = (
+    "startswith",
+    "endswith",
+    "lower",
+    "upper",
+    "split",
+    "strip",
+    "replace",
+    "format",
+)
 
 
 @rule("list.append")
@@ -137,9 +146,10 @@ def _register_string_method(name: str) -> None:
         ):
             raise Undetermined
         try:
-            return getattr(owner, name)(*arguments)
+            result = getattr(owner, name)(*arguments)
         except (TypeError, ValueError, LookupError, AttributeError):
             raise Undetermined from None
+        return List(op.run.heap, tuple(result)) if isinstance(result, list) else result
 
 
 for _name in _STRING_METHODS:

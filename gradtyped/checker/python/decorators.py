@@ -40,7 +40,12 @@ def wraps(op: Op, wrapped: Value) -> Value:
     return External(_UNCHANGED)
 
 
-@rule("builtins.property", "functools.cached_property")
+@rule("functools.cached_property")
+def computed_once(op: Op, function: Value) -> Value:
+    return Descriptor("cached_property", function)
+
+
+@rule("builtins.property")
 def computed(op: Op, function: Value, *others: Value) -> Value:
     return Descriptor("property", function)
 

@@ -66,6 +66,8 @@ def embedding(count: int, width: int, padding: int | None = None) -> nn.Embeddin
     """A table whose initial values are small enough to serve as a tied head too."""
     table = nn.Embedding(count, width, padding_idx=padding)
     gt.init.normal(std=0.02)(table.weight)
+    if padding is not None:
+        gt.init.zeros(table.weight.data[padding])  # It gets no gradient, so it would stay random.
     return table
 
 
