@@ -12,12 +12,14 @@ PACKAGES = [ROOT / "gradtyped", ROOT / "mypy_plugin/gradtyped_mypy", ROOT / "stu
 # For `python -S`, which reads no `.pth` file and so does not see the editable install.
 RUN_COMMAND = """
 import sys
+unpacked = sys.argv[1]
 sys.path += sys.argv[1:]
 import gradtyped_mypy.checking, gradtyped_stubs
 from importlib.metadata import distribution
 (script,) = distribution("gradtyped").entry_points.select(group="console_scripts")
-script.load()(["check", "model.py"])
-assert gradtyped_stubs.__file__.startswith(sys.argv[1]) and "torch" not in sys.modules
+sys.argv[1:] = ["check", "model.py"]
+script.load()()
+assert gradtyped_stubs.__file__.startswith(unpacked) and "torch" not in sys.modules
 """
 
 

@@ -81,7 +81,9 @@ def refusals(entry: Any) -> Iterator[tuple[str, bool]]:
     """Each of the `error_inputs` that is about a shape or a dtype, and whether it is caught."""
     if entry.error_inputs_func is None:
         return
-    for bad in entry.error_inputs("cpu"):
+    # The methods around these functions walk the whole stack, which takes minutes under pytest.
+    torch.manual_seed(0)
+    for bad in entry.error_inputs_func(entry, "cpu"):
         sample = bad.sample_input
         if "out" in sample.kwargs:
             continue
@@ -100,7 +102,7 @@ def _samples(entry: Any, most: int | None) -> Iterator[Any]:
     for dtype, grad in (chosen or dict.fromkeys(supported, False)).items():
         torch.manual_seed(0)
         with warnings.catch_warnings(action="ignore"):
-            samples = list(entry.sample_inputs("cpu", dtype, requires_grad=grad, set_seed=False))
+            samples = list(entry.sample_inputs_func(entry, "cpu", dtype, grad))
         if most is not None and len(samples) > most:
             samples = Random(f"{entry.full_name} {dtype}").sample(samples, most)
         yield from samples
