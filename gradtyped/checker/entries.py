@@ -133,8 +133,8 @@ class Entries:
             return built[0]
 
         marks = [0]
-        for unit in [u for u, parent in self.parents.items() if parent is node]:
-            if isinstance(unit, Def):
+        for unit, parent in _units(node, node):
+            if parent is node and isinstance(unit, Def):
                 self._attempt(unit, run, partial(self._function, node=unit, receiver=receiver))
                 run.heap.undo(marks[0])
         run.heap.undo(0)

@@ -9,15 +9,16 @@ class Bindings:
         self.by_name: dict[str, list[ast.stmt]] = {}
         self.annotated: dict[str, ast.AnnAssign] = {}
         self.star_imports: list[ast.ImportFrom] = []
+        self._agreeing_imports: dict[str, bool] = {}
         self._add_all(body)
 
     def only(self, name: str) -> ast.stmt | None:
         """The statement that gives the name its value, or None if there are several."""
         found = self.by_name[name]
         if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in found):
-            spellings = {ast.unparse(statement) for statement in found}
-            plain = all(isinstance(s, ast.Import) and name not in _renamed(s) for s in found)
-            return found[0] if plain or len(spellings) == 1 else None
+            if name not in self._agreeing_imports:
+                self._agreeing_imports[name] = len({_source(s, name) for s in found}) == 1
+            return found[0] if self._agreeing_imports[name] else None
         return found[0] if len(found) == 1 else None
 
     def _add_all(self, body: list[ast.stmt]) -> None:
@@ -95,8 +96,13 @@ def stored_names(root: ast.AST) -> Iterator[str]:
                 yield name
 
 
-def _renamed(statement: ast.Import) -> list[str | None]:
-    return [alias.asname for alias in statement.names]
+def _source(statement: ast.stmt, name: str) -> object:
+    """What an import binds the name to. `import a.b` and `import a.c` both bind `a`."""
+    assert isinstance(statement, ast.Import | ast.ImportFrom)
+    alias = next(alias for alias in statement.names if imported_name(alias) == name)
+    if isinstance(statement, ast.ImportFrom):
+        return statement.level, statement.module, alias.name
+    return alias.name if alias.asname else name
 
 
 def _is_secondary(decorator: ast.expr) -> bool:

@@ -90,14 +90,22 @@ class Module:
 
     def subclasses(self, name: str) -> list[ast.ClassDef]:
         """The classes at its top level that derive from a class of this name."""
-        names, found = {name}, []
+        found = list(self._classes_by_base.get(name, ()))
+        for node in found:
+            found += [
+                child for child in self._classes_by_base.get(node.name, ()) if child not in found
+            ]
+        return found
+
+    @cached_property
+    def _classes_by_base(self) -> dict[str, list[ast.ClassDef]]:
+        found: dict[str, list[ast.ClassDef]] = {}
         for node in self.tree.body:
-            bases = node.bases if isinstance(node, ast.ClassDef) else ()
-            if isinstance(node, ast.ClassDef) and any(
-                getattr(b, "attr", getattr(b, "id", "")) in names for b in bases
-            ):
-                names.add(node.name)
-                found.append(node)
+            if isinstance(node, ast.ClassDef):
+                for base in node.bases:
+                    found.setdefault(getattr(base, "attr", getattr(base, "id", "")), []).append(
+                        node
+                    )
         return found
 
     @cached_property
