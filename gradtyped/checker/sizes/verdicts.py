@@ -72,8 +72,11 @@ def _judge_at_generic_sizes(a: Dim, b: Dim, known: Container[object]) -> Verdict
 
 
 def _generic_point(symbols: frozenset[Symbol], draw: int) -> dict[Symbol, int]:
-    ordered = sorted(symbols, key=lambda symbol: symbol.serial)
-    return {s: pow(7, 1009 * (2 * i + draw + 1) ** 2, _PRIME) for i, s in enumerate(ordered)}
+    """Values with no arithmetic relation between them, as powers of one number would have."""
+    point, value = {}, _PRIME // (7 + draw)
+    for symbol in sorted(symbols, key=lambda symbol: symbol.serial):
+        value = point[symbol] = (value**3 + 0x9E3779B97F4A7C15) % _PRIME
+    return point
 
 
 def _value(dim: Dim, point: dict[Symbol, int]) -> int:
