@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from gradtyped.checker.definitions import Function, Partial
+from gradtyped.checker.definitions import Function, Partial, Scope
 from gradtyped.checker.effects import EVERY
 from gradtyped.checker.run import Run
 from gradtyped.checker.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
@@ -94,6 +94,14 @@ def registered_tensors(run: Run, root: Value) -> list[Tensor]:
     return [tensor for tensor in found if isinstance(tensor, Tensor) and tensor.registered]
 
 
+def _read(scope: Scope, node: ast.expr) -> Value:
+    """The value of `name` or `name.attribute`, if the scope holds it."""
+    if isinstance(node, ast.Name):
+        return scope.variables.get(node.id)
+    owner = _read(scope, node.value) if isinstance(node, ast.Attribute) else None
+    return owner.attributes.get(getattr(node, "attr", "")) if isinstance(owner, Instance) else None
+
+
 def _forget_captured(run: Run, function: Function) -> None:
     """A callback can run at any time, and fill or rebind the variables around it."""
     scopes = [scope for scope in (function.closure or function.home).chain() if scope.variables]
@@ -102,7 +110,7 @@ def _forget_captured(run: Run, function: Function) -> None:
             if isinstance(node, ast.Nonlocal):
                 for name in scope.variables.keys() & node.names:
                     run.heap.write(scope.variables, name, Unknown())
-            elif isinstance(node, ast.Name):
-                captured = scope.variables.get(node.id)
+            elif isinstance(node, ast.Name | ast.Attribute):
+                captured = _read(scope, node)
                 if isinstance(captured, List | Dict):
                     run.heap.write(captured.store, None, Unknown())

@@ -82,6 +82,7 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
         changes_receiver = function.name.endswith("__init__")
         forget(run, tuple(v for v in values.values() if changes_receiver or v is not receiver))
         forget_mutable(run, receiver)
+        forget(run, function)
     if function.is_deferred:
         return Unknown()
     return signatures.declared_result(run, function, matcher if fits else None)
