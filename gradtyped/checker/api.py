@@ -127,17 +127,12 @@ def _is_typed(unit: Unit) -> bool:
 
 def _revealed(outcome: Outcome) -> Iterator[Diagnostic]:
     for node, value in outcome.revealed.items():
-        if isinstance(value, Tensor | Dim | tuple) and any(
-            isinstance(part, Tensor | Dim) for part in reachable(value)
-        ):
-            kind = (
-                "size"
-                if not any(isinstance(p, Tensor) for p in reachable(value))
-                else "tensor type"
-            )
-            yield at(
-                node, "note", f"Revealed {kind} is {describe(value, FactsView({}), in_full=True)}"
-            )
+        parts = reachable(value) if isinstance(value, Tensor | Dim | tuple) else ()
+        kinds = set(map(type, parts))
+        if Tensor in kinds or Dim in kinds:
+            kind = "tensor type" if Tensor in kinds else "size"
+            text = describe(value, FactsView({}), in_full=True)
+            yield at(node, "note", f"Revealed {kind} is {text}")
 
 
 @contextmanager

@@ -46,12 +46,6 @@ class Outcome:
     requirements: list[tuple[Dim, Dim]] = field(default_factory=list)
     fault: Exception | None = None
 
-    @property
-    def tensor_uses(self) -> list[ast.expr]:
-        """The expressions of unknown value that the code went on to use as tensors."""
-        unknown = ((n, v) for n, v in self.observed.items() if isinstance(v, Unknown))
-        return [node for node, value in unknown if value.was_used_as_tensor]
-
 
 class Entries:
     """The units of one module. Each is checked on first request, a class's methods together."""

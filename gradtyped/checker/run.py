@@ -91,23 +91,27 @@ class Run:
         self.heap = Heap()
         self.facts = Facts(self.heap)
         self.replaced = Replacements()
-        self.frame = Frame(scope, None, 0)
-        self.frames = [self.frame]
-        self.mode = Mode(unknown_defaults=scope.module.changes_torch_defaults)
         self.findings: list[Finding] = []
-        self.steps = 0
-        self.credit = FIRST_CREDIT
         self.earned = 0
-        self.nesting = 0
         # The variables of the module whose top level is running.
         self.globals: Scope | None = None
-        # An in-place write through a view gives its base a gradient behind the checker's back.
-        self.gradients_may_leak = False
         # A combinator's layers must fit each other, as if it had a shape annotation.
         self.is_probing = False
         # The values seen in the function being checked: of `reveal_type`, or of every expression.
         self.revealed: dict[ast.expr, Value] = {}
         self.observed: dict[ast.expr, Value] | None = None
+        self.start_over(Frame(scope, None, 0))
+
+    def start_over(self, frame: Frame) -> None:
+        """Begin a check, on the heap as it is."""
+        self.frame = frame
+        self.frames = [frame]
+        self.mode = Mode(unknown_defaults=frame.module.changes_torch_defaults)
+        self.steps = 0
+        self.credit = FIRST_CREDIT
+        self.nesting = 0
+        # An in-place write through a view gives its base a gradient behind the checker's back.
+        self.gradients_may_leak = False
 
     @property
     def over_budget(self) -> bool:
@@ -211,13 +215,6 @@ class Run:
             yield
         finally:
             self.mode = outer
-
-    def start_over(self, frame: Frame) -> None:
-        """Begin another check on the same heap."""
-        self.frame, self.frames = frame, [frame]
-        self.mode = Mode(unknown_defaults=frame.module.changes_torch_defaults)
-        self.steps, self.nesting, self.gradients_may_leak = 0, 0, False
-        self.credit = FIRST_CREDIT
 
     def push(self, frame: Frame) -> None:
         self.frames.append(frame)

@@ -108,14 +108,11 @@ def _has_known_size(value: Value) -> bool:
         return any(isinstance(d, Dim) and d.is_known and d != 1 for d in value.shape)
     if isinstance(value, Instance):
         return _has_known_size(value.attributes.get(DENSE))
-    parts = (
-        value.options
-        if isinstance(value, Choice)
-        else value.items
-        if isinstance(value, List | Repeat)
-        else value
-    )
-    return isinstance(parts, tuple) and any(map(_has_known_size, parts))
+    if isinstance(value, Choice):
+        return _has_known_size(value.options)
+    if isinstance(value, List | Repeat):
+        return _has_known_size(value.items)
+    return isinstance(value, tuple) and any(map(_has_known_size, value))
 
 
 def _callees(run: Run, function: Function) -> Iterator[Function | External | Class]:
