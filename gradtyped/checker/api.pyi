@@ -5,9 +5,6 @@ from .annotating.loads import loads_in as loads_in
 from .annotating.saving import Changed as Changed
 from .annotating.saving import encoded as encoded
 from .annotating.saving import replace as replace
-from .entries.checker import Checker as Checker
-from .entries.checker import check_source as check_source
-from .entries.stack import RECURSION_LIMIT as RECURSION_LIMIT
 from .insight.evidence import Level as Level
 from .insight.hover import Hover as Hover
 from .insight.labels import Label as Label
@@ -33,3 +30,6 @@ from .report.diagnostics import Diagnostic as Diagnostic
 from .state.codes import DESCRIPTIONS as DESCRIPTIONS
 from .state.codes import OPT_IN as OPT_IN
 from .state.codes import Code as Code
+from .uses.checker import Checker as Checker
+from .uses.checker import check_source as check_source
+from .uses.stack import RECURSION_LIMIT as RECURSION_LIMIT

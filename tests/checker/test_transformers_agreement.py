@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from benchmarks import vision_models
-from gradtyped.checker.entries.checker import Checker
 from gradtyped.checker.source.loader import search_path_finder
+from gradtyped.checker.uses.checker import Checker
 
 pytestmark = pytest.mark.libraries
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gradtyped.checker.entries import functions as entries
+from gradtyped.checker.uses import functions as entries
 from gradtyped.cli.main import main
 
 WRONG = "import torch\ntorch.ones(2) + torch.ones(3)\n"

@@ -75,7 +75,7 @@ def test_a_fault_is_no_success_but_unknown_data_is(folder, monkeypatch):
     folder.write(FILES | {"b.py": source, "n.json": "{"})
     status, output = folder.run_mypy("b.py")
     assert status == 0 and "note: the values of n.json are unknown" in output
-    monkeypatch.setattr("gradtyped.checker.entries.modules.Entries._top_level", lambda *_: 1 / 0)
+    monkeypatch.setattr("gradtyped.checker.uses.modules.Entries._top_level", lambda *_: 1 / 0)
     status, output = folder.run_mypy("a.py")
     assert status == 1 and "error: tensors in the module's top level were not fully" in output
 

@@ -9,12 +9,12 @@ from gradtyped.checker.annotating import loads, scripting, surroundings
 from gradtyped.checker.annotating.editing import Editor, SignatureEditor, Uneditable
 from gradtyped.checker.annotating.spelling import NameClash
 from gradtyped.checker.annotating.verifying import Key, Verifier
-from gradtyped.checker.entries.stack import deep_recursion
 from gradtyped.checker.insight.signatures.seen import SeenFile
 from gradtyped.checker.insight.signatures.sharing import share
 from gradtyped.checker.insight.signatures.suggestions import Suggestion, functions_in, suggest
 from gradtyped.checker.project.file import File
 from gradtyped.checker.project.project import Project
+from gradtyped.checker.uses.stack import deep_recursion
 
 # One function's annotations can settle its callers'. A second run must find nothing to add.
 MAX_ROUNDS = 8

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from gradtyped.checker.entries.units import Def
 from gradtyped.checker.source.bindings import imported_name
+from gradtyped.checker.uses.units import Def
 
 _COMPILES = re.compile(
     r"\b(jit\.(script\w*|export|interface)|^script(_method|_if_tracing)?|to_torchscript)$"

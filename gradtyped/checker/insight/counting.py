@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradtyped.checker.entries.units import Def
 from gradtyped.checker.insight.evidence import Level, has_rank, stand_ins
 from gradtyped.checker.insight.tracing import Loss, Trace, parameters_of
 from gradtyped.checker.sizes.dims import Kind, Symbol
+from gradtyped.checker.uses.units import Def
 
 
 class Counted(NamedTuple):

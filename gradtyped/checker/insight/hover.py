@@ -3,11 +3,11 @@
 import ast
 from typing import NamedTuple
 
-from gradtyped.checker.entries.units import Def
 from gradtyped.checker.insight.evidence import Level, is_inferred
 from gradtyped.checker.insight.labels import heading, holds_tensor, type_text
 from gradtyped.checker.insight.tracing import Trace
 from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.uses.units import Def
 
 
 class Hover(NamedTuple):

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gradtyped.checker.entries.units import Def, Outcome
 from gradtyped.checker.insight.evidence import Level, has_rank, is_inferred, is_open, is_tensor
 from gradtyped.checker.insight.tracing import Kind, Loss, Trace, parameters_of
 from gradtyped.checker.sizes.dims import Compound, Dim
 from gradtyped.checker.sizes.facts import FactsView
+from gradtyped.checker.uses.units import Def, Outcome
 from gradtyped.checker.values.core import Choice, List, Repeat, Value
 from gradtyped.checker.values.descriptions import describe
 from gradtyped.checker.values.tensors import Tensor

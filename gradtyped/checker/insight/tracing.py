@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from types import UnionType
 from typing import Literal, NamedTuple
 
-from gradtyped.checker.entries.units import Def, Outcome, Unit
 from gradtyped.checker.insight.evidence import (
     Level,
     external_path,
@@ -19,6 +18,7 @@ from gradtyped.checker.insight.evidence import (
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.uses.units import Def, Outcome, Unit
 from gradtyped.checker.values.core import Instance, List, Unknown, Value
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.descriptions import quote

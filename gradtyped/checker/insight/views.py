@@ -4,16 +4,16 @@ import ast
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gradtyped.checker.entries.checker import Checker
-from gradtyped.checker.entries.modules import Entries
-from gradtyped.checker.entries.named import NamedEntry
-from gradtyped.checker.entries.selection import Scenarios
-from gradtyped.checker.entries.stack import deep_recursion
-from gradtyped.checker.entries.units import Def, Outcome, Unit
 from gradtyped.checker.insight.evidence import has_rank, states_shape
 from gradtyped.checker.insight.tracing import Trace, parameters_of
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.run import Call, Frame, Run
+from gradtyped.checker.uses.checker import Checker
+from gradtyped.checker.uses.modules import Entries
+from gradtyped.checker.uses.named import NamedEntry
+from gradtyped.checker.uses.selection import Scenarios
+from gradtyped.checker.uses.stack import deep_recursion
+from gradtyped.checker.uses.units import Def, Outcome, Unit
 from gradtyped.checker.values.descriptions import quote
 
 

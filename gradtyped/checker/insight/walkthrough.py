@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gradtyped.checker.entries.checker import Checker
-from gradtyped.checker.entries.named import NamedEntry
-from gradtyped.checker.entries.stack import deep_recursion
-from gradtyped.checker.entries.units import Def
 from gradtyped.checker.insight.labels import Label, arguments_text, results, type_text
 from gradtyped.checker.insight.views import Watching, trace_of
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.run import Call
+from gradtyped.checker.uses.checker import Checker
+from gradtyped.checker.uses.named import NamedEntry
+from gradtyped.checker.uses.stack import deep_recursion
+from gradtyped.checker.uses.units import Def
 
 
 class Step(NamedTuple):

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gradtyped.checker.entries.checker import Checker
 from gradtyped.checker.project.file import File
 from gradtyped.checker.project.layout import Search
 from gradtyped.checker.project.resolver import Resolver
 from gradtyped.checker.source.data import read_data
 from gradtyped.checker.source.loader import UNREADABLE
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.uses.checker import Checker
 
 Reader = Callable[[Path], str]
 

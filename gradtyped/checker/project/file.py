@@ -11,12 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gradtyped.checker.entries.units import Def, Unit
 from gradtyped.checker.project.suppression import Suppression
 from gradtyped.checker.project.urgency import by_urgency, owners_of_lines
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.uses.units import Def, Unit
 from gradtyped.checker.values.descriptions import source_text
 
 # `gradtyped check` needs none of these, so each is imported where it is used.

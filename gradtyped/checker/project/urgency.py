@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from gradtyped.checker.entries.units import Unit
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.uses.units import Unit
 
 _WORD = re.compile(r"\w+")
 

@@ -12,8 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gradtyped.checker.entries.stack import RECURSION_LIMIT
 from gradtyped.checker.project.errors import UsageError
+from gradtyped.checker.uses.stack import RECURSION_LIMIT
 
 T = TypeVar("T")
 

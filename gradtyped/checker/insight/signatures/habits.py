@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from gradtyped.checker.entries.units import Def
 from gradtyped.checker.insight.signatures.forms import Form, Group, optional, required
+from gradtyped.checker.uses.units import Def
 
 # These read a function's annotations, or compile it.
 _READS_ANNOTATIONS = re.compile(

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gradtyped.checker.entries.trials import attempt
 from gradtyped.checker.insight.signatures import naming
 from gradtyped.checker.insight.signatures.forms import ArrayForm, Form, besides_none
 from gradtyped.checker.interpreter import functions
@@ -13,6 +12,7 @@ from gradtyped.checker.sizes.shapes import Shape, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.facts import Facts
 from gradtyped.checker.state.run import Doubt, Run
+from gradtyped.checker.uses.trials import attempt
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import Choice, Keywords, List, Record, Repeat, Unknown, Value
 from gradtyped.checker.values.definitions import Function, Scope

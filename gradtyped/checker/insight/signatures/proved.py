@@ -1,6 +1,5 @@
 """A function's annotations from its code alone."""
 
-from gradtyped.checker.entries.inference import Inference
 from gradtyped.checker.insight.signatures import forms
 from gradtyped.checker.insight.signatures.forms import ArrayForm, Form
 from gradtyped.checker.insight.signatures.habits import Habits
@@ -12,6 +11,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import Run
+from gradtyped.checker.uses.inference import Inference
 from gradtyped.checker.values.core import Keywords, Unknown
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.tensors import Tensor

@@ -5,11 +5,6 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from gradtyped.checker.entries import functions
-from gradtyped.checker.entries.checker import Checker
-from gradtyped.checker.entries.modules import Entries
-from gradtyped.checker.entries.stack import deep_recursion
-from gradtyped.checker.entries.units import Def
 from gradtyped.checker.insight.signatures import proved, recorded
 from gradtyped.checker.insight.signatures.forms import arrays_in
 from gradtyped.checker.insight.signatures.habits import Habits
@@ -21,6 +16,11 @@ from gradtyped.checker.interpreter import declarations, relevance
 from gradtyped.checker.interpreter.functions import run_body
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.run import STEP_BUDGET, Frame, Run
+from gradtyped.checker.uses import functions
+from gradtyped.checker.uses.checker import Checker
+from gradtyped.checker.uses.modules import Entries
+from gradtyped.checker.uses.stack import deep_recursion
+from gradtyped.checker.uses.units import Def
 from gradtyped.checker.values.core import External, Keywords
 from gradtyped.checker.values.definitions import Class, Function, Partial
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gradtyped.checker.entries import scenarios
-from gradtyped.checker.entries.modules import Entries
-from gradtyped.checker.entries.units import Def, Outcome, Unit
 from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.state.run import Run
+from gradtyped.checker.uses import scenarios
+from gradtyped.checker.uses.modules import Entries
+from gradtyped.checker.uses.units import Def, Outcome, Unit
 from gradtyped.checker.values.definitions import Class, Function
 
 # Until a module's scenarios have taken this many steps, all are tried.

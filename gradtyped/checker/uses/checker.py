@@ -5,12 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, S
 from pathlib import Path
 
 from gradtyped.checker import libraries
-from gradtyped.checker.entries.intent import Intent
-from gradtyped.checker.entries.modules import Entries
-from gradtyped.checker.entries.named import NamedEntry
-from gradtyped.checker.entries.selection import Scenarios
-from gradtyped.checker.entries.stack import deep_recursion, in_one_chunk
-from gradtyped.checker.entries.units import Def, Outcome, Unit
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.report.rendering import at, render
 from gradtyped.checker.sizes.dims import Dim
@@ -20,6 +14,12 @@ from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN, Code
 from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.state.run import Call, Construction
+from gradtyped.checker.uses.intent import Intent
+from gradtyped.checker.uses.modules import Entries
+from gradtyped.checker.uses.named import NamedEntry
+from gradtyped.checker.uses.selection import Scenarios
+from gradtyped.checker.uses.stack import deep_recursion, in_one_chunk
+from gradtyped.checker.uses.units import Def, Outcome, Unit
 from gradtyped.checker.values.descriptions import describe
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import reachable

@@ -4,9 +4,6 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gradtyped.checker.entries.inference import Inference, as_mask
-from gradtyped.checker.entries.settings import Settings
-from gradtyped.checker.entries.trials import Trial
 from gradtyped.checker.interpreter import (
     calls,
     construction,
@@ -21,6 +18,9 @@ from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.findings import Finding, Forced, Site
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import DOOMED, Built, Frame, PathEnded, Run
+from gradtyped.checker.uses.inference import Inference, as_mask
+from gradtyped.checker.uses.settings import Settings
+from gradtyped.checker.uses.trials import Trial
 from gradtyped.checker.values.core import Choice, Instance, Keywords, List, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, Scope
 from gradtyped.checker.values.descriptions import quote

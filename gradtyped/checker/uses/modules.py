@@ -5,8 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 
-from gradtyped.checker.entries import functions, options
-from gradtyped.checker.entries.units import Def, Outcome, Unit, units_in
 from gradtyped.checker.interpreter import (
     construction,
     declarations,
@@ -23,6 +21,8 @@ from gradtyped.checker.source.bindings import stored_names
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.run import DOOMED, Built, Frame, PathEnded, Run
+from gradtyped.checker.uses import functions, options
+from gradtyped.checker.uses.units import Def, Outcome, Unit, units_in
 from gradtyped.checker.values.core import Instance, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, Scope
 from gradtyped.checker.values.stores import MISSING

@@ -3,9 +3,6 @@
 import ast
 from collections.abc import Callable
 
-from gradtyped.checker.entries import single_samples
-from gradtyped.checker.entries.inference import Inference
-from gradtyped.checker.entries.units import Outcome
 from gradtyped.checker.interpreter import (
     construction,
     expressions,
@@ -17,6 +14,9 @@ from gradtyped.checker.interpreter import (
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.run import Frame, Run
+from gradtyped.checker.uses import single_samples
+from gradtyped.checker.uses.inference import Inference
+from gradtyped.checker.uses.units import Outcome
 from gradtyped.checker.values.core import External, Keywords, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, ModeSwitch, Scope
 from gradtyped.checker.values.traversal import has_a_stated_shape

@@ -6,10 +6,10 @@ that would need other options.
 
 import ast
 
-from gradtyped.checker.entries.units import Def, Outcome, Unit
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN
 from gradtyped.checker.state.run import Built, Frame, Run
+from gradtyped.checker.uses.units import Def, Outcome, Unit
 from gradtyped.checker.values.definitions import Scope
 
 

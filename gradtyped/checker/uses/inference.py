@@ -3,7 +3,6 @@
 A mistake counts only if it stands under every other reading of the inputs that might work.
 """
 
-from gradtyped.checker.entries.trials import Call, Trial, attempt, past_losses
 from gradtyped.checker.interpreter import hint_reader
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, unknown_dims
@@ -11,6 +10,7 @@ from gradtyped.checker.sizes.verdicts import names_a_batch
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Site
 from gradtyped.checker.state.run import Run
+from gradtyped.checker.uses.trials import Call, Trial, attempt, past_losses
 from gradtyped.checker.values.core import MAIN_INPUT, Keywords, Unknown, Value
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.tensors import Tensor

@@ -7,8 +7,6 @@ from copy import copy
 from pathlib import Path
 from typing import Literal
 
-from gradtyped.checker.entries import scenarios
-from gradtyped.checker.entries.units import Outcome
 from gradtyped.checker.interpreter import expressions, names, statements
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.report.rendering import render
@@ -17,6 +15,8 @@ from gradtyped.checker.source.module import Module, Provenance
 from gradtyped.checker.state.codes import OPT_IN, Code
 from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.state.run import DOOMED, Built, Frame, PathEnded, Run
+from gradtyped.checker.uses import scenarios
+from gradtyped.checker.uses.units import Outcome
 from gradtyped.checker.values.core import External, Instance, Unknown, Value, is_constant
 from gradtyped.checker.values.definitions import Scope
 from gradtyped.checker.values.stores import MISSING
