@@ -15,8 +15,14 @@ class ArgumentParser:
             self._values = part_of(None)
 
     def add_argument(self, *flags, **options):
-        add_option(self._values, flags, options)
+        return _Action(self._values, add_option(self._values, flags, options))
+
+    @property
+    def _actions(self):
+        forget(self._values)
         return part_of(None)
+
+    _option_string_actions = _actions
 
     def add_argument_group(self, *texts, **options):
         return self
@@ -52,6 +58,19 @@ class ArgumentParser:
 
     def print_help(self, file=None): ...
     def print_usage(self, file=None): ...
+
+class _Action:
+    def __init__(self, values, dest):
+        object.__setattr__(self, "_values", values)
+        object.__setattr__(self, "dest", dest)
+
+    def __setattr__(self, name, value):
+        if name == "default" and not isinstance(value, str):  # A string goes through `type`.
+            self._values[self.dest] = value
+        elif name in ("default", "nargs", "required", "type"):
+            self._values[self.dest] = part_of(None)
+        elif name == "dest":
+            forget(self._values)
 
 class _OneOf:
     """One of these options must be given, so none of them is sure to have its default."""

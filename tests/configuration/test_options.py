@@ -66,6 +66,8 @@ PARSERS = [
     "p.add_argument('--n', type=lambda s: [int(i) for i in s.split(',')], default='5,6')",
     "p.add_argument('--n', action='count', default=2)",
     "p.add_argument('--n', default=3); p.set_defaults(n=5)",
+    "p.add_argument('--n', default=3).default = 5",
+    "p.add_argument('--n', default=3).help = 'the width'",
     "p.add_argument_group('g').add_argument('--n', default=3)",
     "p.add_mutually_exclusive_group().add_argument('--n', default=3)",
     "p.add_argument('--n', default=3); p = argparse.ArgumentParser(parents=[p], add_help=False)",
@@ -86,6 +88,9 @@ def test_defaults_agree_with_argparse(write, lines):
     "lines",
     [
         "args = p.parse_args(['--n', '8'])",
+        "argv = unknown(); args = p.parse_args(argv)",
+        "p._actions[-1].default = 8; args = p.parse_args()",
+        "p.add_argument('--n', default=3).required = True; args = p.parse_args()",
         "sys.argv = ['a', '--n', '8']; args = p.parse_args()",
         "p.set_defaults(**unknown()); args = p.parse_args()",
         "unknown(p); args = p.parse_args()",
@@ -101,6 +106,18 @@ def test_defaults_agree_with_argparse(write, lines):
 def test_a_default_that_may_be_replaced_is_no_error(write, lines):
     source = f"p = argparse.ArgumentParser()\np.add_argument('--n', default=3)\n{lines}\n"
     assert write({"a.py": source + NET.format("args.n")}).said() == []
+
+
+@pytest.mark.parametrize("call", ["main(sys.argv[1:])", "main(None)"])
+def test_the_command_line_is_known_under_any_name(write, call):
+    source = f"""
+        def main(words):
+            p = argparse.ArgumentParser()
+            p.add_argument("--n", default=3)
+            nn.Linear(p.parse_args(words).n, 1)(torch.ones(8))
+        {call}
+    """
+    assert [found.code for found in write({"a.py": source}).said()] == ["tensor-shape"]
 
 
 def test_options_reach_other_modules_and_subcommands(write):

@@ -56,6 +56,8 @@ def get(run: Run, owner: Value, index: Value) -> Value:
         return branches.for_each_option(run, owner, lambda option: get(run, option, index))
     if isinstance(owner, External) and owner.path.endswith(".__dict__") and type(index) is str:
         return names.member_of(run, owner.path.removesuffix(".__dict__"), index)
+    if isinstance(owner, External) and owner.path == "sys.argv" and isinstance(index, slice):
+        return owner
     if isinstance(owner, Class) and type(index) is str and owner.defines("__class_getitem__"):
         return calls.call_method(run, owner, "__class_getitem__", (index,), {})
     if isinstance(owner, External | Hint | Class):

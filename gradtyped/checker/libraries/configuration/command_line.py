@@ -22,7 +22,6 @@ from gradtyped.checker.values.core import (
     as_items,
 )
 from gradtyped.checker.values.definitions import Class, Function, Partial
-from gradtyped.checker.values.descriptions import source_text
 from gradtyped.checker.values.hints import ClassHint
 
 _IMPLIED = {"store_true": False, "store_false": True}
@@ -34,15 +33,16 @@ def asks_for_options(op: Op, arguments: Value = None) -> bool:
     run, site = op.run, op.run.site
     if not run.asks_for_options() or ("sys", "argv") in site.module.index.attribute_writes:
         return False
-    items = as_items(arguments)
-    if isinstance(arguments, Unknown):  # The command line itself, as in `sys.argv[1:]`.
-        return "argv" in source_text(site.module, site.node)
-    return arguments in (None, "") or items == ()
+    if isinstance(arguments, Unknown):
+        # The command line may be empty, and so may an argument of the function being checked.
+        given = run.frames[0].matcher.values.values() if run.frames[0].matcher else ()
+        return getattr(arguments, "path", None) == "sys.argv" or arguments in given
+    return arguments in (None, "") or as_items(arguments) == ()
 
 
 @rule("gradtyped_stubs.add_option")
-def add_option(op: Op, table: Dict, flags: tuple, options: Dict) -> None:  # type: ignore[type-arg]
-    """Enter the value that an `add_argument` call gives to a run without arguments."""
+def add_option(op: Op, table: Dict, flags: tuple, options: Dict) -> Value:  # type: ignore[type-arg]
+    """Enter the value that `add_argument` gives to a run without arguments, and give its name."""
     run, given = op.run, {key: op.run.resolve(value) for key, value in options.entries.items()}
     is_named = bool(flags) and all(isinstance(flag, str) for flag in flags)
     flag = next((f for f in flags if f.startswith("--")), flags[0]) if is_named else ""
@@ -51,7 +51,7 @@ def add_option(op: Op, table: Dict, flags: tuple, options: Dict) -> None:  # typ
     if OTHER_KEYWORDS in given or not (is_named and isinstance(name, str)):
         name, value = OTHER_KEYWORDS, Unknown()
     elif name in table.entries and not (given.get("required") or "default" in given):
-        return
+        return name
     elif name in table.entries and not given.get("required"):
         # The first of two flags counts, but a flag counts before an earlier `set_defaults`.
         old = table.entries[name]
@@ -59,6 +59,7 @@ def add_option(op: Op, table: Dict, flags: tuple, options: Dict) -> None:  # typ
     else:
         value = _default(run, flag, name, given)
     table.set(run.heap, {**table.entries, name: value})
+    return name
 
 
 def _default(run: Run, flag: str, name: str, given: Keywords) -> Value:
