@@ -1,21 +1,56 @@
 """`gradtyped annotate`: prints or applies the edits that add tensor annotations."""
 
+from __future__ import annotations
+
 import argparse
-import difflib
 import io
 import os
 import sys
-import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gradtyped.checker import api
-from gradtyped.checker.api import Annotated, File, Project, SeenFile, UsageError
+from gradtyped.checker.api import Project, UsageError
 from gradtyped.cli.check import counted
+from gradtyped.cli.options import add_entries, add_paths, add_python
 from gradtyped.cli.reading import Reading
-from gradtyped.recording import command
-from gradtyped.recording.reading import read
+
+# Every command loads this module for its options, so the rest is imported where it is used.
+if TYPE_CHECKING:
+    from gradtyped.checker.api import Annotated, File, SeenFile
+    from gradtyped.recording.command import Ending
 
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "annotate",
+        help="add tensor annotations",
+        usage="%(prog)s [options] [PATH ...] [-- COMMAND ...]",
+        description="Print a diff that adds tensor annotations to arguments and results. With a "
+        "command, such as `python train.py` or `pytest`, run it and learn from its calls too.",
+    )
+    add_paths(parser)
+    parser.add_argument("--write", action="store_true", help="change the files, and print no diff")
+    parser.add_argument(
+        "--signatures-only", action="store_true", help="add no gt.check where a file is loaded"
+    )
+    parser.add_argument(
+        "--stop-after",
+        type=seconds,
+        metavar="SECONDS",
+        help="end the command, and keep what it ran",
+    )
+    add_python(parser)
+    add_entries(parser)
+    parser.set_defaults(run=run)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < 1e9:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
+    return float(text)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -40,6 +75,11 @@ def _is_source(file: File) -> bool:
 
 
 def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFile]:
+    import tempfile
+
+    from gradtyped.recording import command
+    from gradtyped.recording.reading import read
+
     seconds, skips_loads = options.stop_after, options.signatures_only
     watched = [command.Watched(f.path, [] if skips_loads else api.loads_in(f.tree)) for f in files]
     with tempfile.TemporaryDirectory(prefix="gradtyped-", ignore_cleanup_errors=True) as folder:
@@ -61,7 +101,7 @@ def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFi
     return seen
 
 
-def _how_it_ended(ending: command.Ending, seconds: float | None) -> str:
+def _how_it_ended(ending: Ending, seconds: float | None) -> str:
     if ending.status is None:
         return "was interrupted" if ending.was_interrupted else f"was stopped after {seconds:g} s"
     if ending.status < 0:
@@ -91,6 +131,8 @@ def _deliver(result: Annotated, *, write: bool) -> bool:
 
 def _print_diff(path: Path, old: bytes, new: bytes) -> None:
     """In the file's own bytes, so that `git apply` and `patch -p1` take it."""
+    import difflib
+
     name = os.fsencode(path.as_posix().lstrip("/"))
     before, after = (io.BytesIO(content).readlines() for content in (old, new))
     sys.stdout.flush()

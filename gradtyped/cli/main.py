@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.api import RECURSION_LIMIT, UsageError
-from gradtyped.cli import check
+from gradtyped.cli import annotate, check
 from gradtyped.cli.options import add_entries, add_paths, add_python
 
 COULD_NOT_RUN = 2
@@ -20,7 +20,8 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gradtyped", description="Check PyTorch code's tensors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for add_command in check.add_command, _add_explain, _add_coverage, _add_annotate, _add_lsp:
+    adders = check.add_command, _add_explain, _add_coverage, annotate.add_command, _add_lsp
+    for add_command in adders:
         add_command(commands)
     options = _parse(parser, sys.argv[1:] if arguments is None else [*arguments])
     if isinstance(sys.stdout, io.TextIOWrapper):  # Messages quote source, which may not fit a pipe.
@@ -82,30 +83,6 @@ def _add_coverage(commands: Any) -> None:
     parser.set_defaults(run=_lazily("coverage"))
 
 
-def _add_annotate(commands: Any) -> None:
-    parser = commands.add_parser(
-        "annotate",
-        help="add tensor annotations",
-        usage="%(prog)s [options] [PATH ...] [-- COMMAND ...]",
-        description="Print a diff that adds tensor annotations to arguments and results. With a "
-        "command, such as `python train.py` or `pytest`, run it and learn from its calls too.",
-    )
-    add_paths(parser)
-    parser.add_argument("--write", action="store_true", help="change the files, and print no diff")
-    parser.add_argument(
-        "--signatures-only", action="store_true", help="add no gt.check where a file is loaded"
-    )
-    parser.add_argument(
-        "--stop-after",
-        type=seconds,
-        metavar="SECONDS",
-        help="end the command, and keep what it ran",
-    )
-    add_python(parser)
-    add_entries(parser)
-    parser.set_defaults(run=_lazily("annotate"))
-
-
 def _add_lsp(commands: Any) -> None:
     parser = commands.add_parser(
         "lsp",
@@ -129,12 +106,6 @@ def percentage(text: str) -> float:
     if not 0 <= value <= 100:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 100")
     return value
-
-
-def seconds(text: str) -> float:
-    if not 0 < float(text) < 1e9:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
-    return float(text)
 
 
 def count(text: str) -> int:
