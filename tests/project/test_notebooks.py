@@ -41,6 +41,8 @@ def test_a_message_names_the_cell_and_the_line(folder):
         "%%capture\n!ls\nx = torch.ones(1, 3)",
         "x = None\n%time x = torch.ones(1, 3)",
         "x = %time torch.ones(1, 3)",
+        "x = None\n>>> x = torch.ones(1, 3)",
+        "%lprun -f torch.ones torch.ones(2)\n!grep --out x",
         "    x = torch.ones(1, 3)\n    y = x",
         "n = (7\n% 4)\n%pwd\nx = torch.ones(n)",
         's = """\n!not a command\n"""\r\nawait fetch()\r\n',
@@ -53,10 +55,36 @@ def test_magics_and_shell_lines_leave_the_code_around_them_checked(folder, cell)
     assert output.endswith("Found 1 error in 1 file (checked 1 source file)\n")
 
 
-@pytest.mark.parametrize("cell", ["x = !ls", "x = %env X", "%run other.py", "%store -r"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "x = !ls",
+        "x: list[str] = %env X",
+        "%run other.py",
+        "%store -r",
+        "%R -o x",
+        "%prun -q x = f()",
+        "%%capture x\nprint()",
+        "%%bash --out x\nls",
+        "%%sql\nx << SELECT * FROM t",
+        "%%time\n%%capture\nx = torch.ones(4)",
+        ">>> x = torch.ones(4)",
+        ">>> for n in 1, 4:\n...     x = torch.ones(n)",
+        "In [1]: if True:\n   ...:     x = torch.ones(4)",
+    ],
+)
 def test_what_a_magic_may_assign_is_unknown(folder, cell):
     folder.write({"a.ipynb": notebook(START, cell, USE)})
     assert folder.run("check") == (0, "Success: no issues found in 1 source file\n")
+
+
+@pytest.mark.parametrize("body", ["x = torch.ones(4)", "with f() as x: pass", "!ls\nx.resize_(4)"])
+def test_python_under_an_unknown_magic_is_named_and_may_have_run(folder, body):
+    folder.write({"a.ipynb": notebook(START, f"%%logged\n{body}", USE)})
+    assert folder.run("check")[1].splitlines() == [
+        "a.ipynb:cell 3:1: note: this cell was not checked: what %%logged does is not known",
+        "Found 0 errors in 0 files (checked 1 source file, left 1 part unchecked)",
+    ]
 
 
 def test_a_cell_that_does_not_parse_is_named_and_the_others_are_checked(folder):
@@ -137,18 +165,18 @@ def test_the_cell_magic_explains_a_cell_and_runs_it(folder, capsys, monkeypatch)
     assert shell.find_cell_magic("gradtyped") is None
 
 
-@pytest.mark.parametrize(
-    ("saved", "next_count", "errors"),
-    [
-        ({"outputs": [{"output_type": "error"}], "execution_count": 2}, 3, 0),
-        ({"outputs": [{"output_type": "error"}], "execution_count": 2}, None, 1),
-        ({"outputs": [{"output_type": "stream"}], "execution_count": 2}, 3, 1),
-        ({"metadata": {"tags": ["raises-exception"]}}, None, 0),
-    ],
-)
-def test_a_cell_that_shows_an_error_on_purpose_has_none(folder, saved, next_count, errors):
-    document = json.loads(notebook(START, USE, "x + 1"))
-    document["cells"][2] |= saved
-    document["cells"][3]["execution_count"] = next_count
+@pytest.mark.parametrize("raised", ["KeyboardInterrupt", "ModuleNotFoundError", "RuntimeError"])
+def test_a_saved_error_hides_nothing(folder, raised):
+    document = json.loads(notebook(START, USE))
+    outputs = [{"output_type": "error", "ename": raised}]
+    document["cells"][1] |= {"outputs": outputs, "execution_count": 1}
+    document["cells"][2]["execution_count"] = 2
     folder.write({"a.ipynb": json.dumps(document)})
-    assert len(folder.check("a.ipynb")) == errors
+    assert [error["cell"] for error in folder.check("a.ipynb")] == [3]
+
+
+def test_a_cell_that_is_tagged_to_raise_has_no_error_and_keeps_its_imports(folder):
+    document = json.loads(notebook(f"{START}\n{USE}", USE, "torch.ones(2) @ torch.ones(3)"))
+    document["cells"][1]["metadata"] = {"tags": ["raises-exception"]}
+    folder.write({"a.ipynb": json.dumps(document)})
+    assert [error["cell"] for error in folder.check("a.ipynb")] == [4]

@@ -285,19 +285,25 @@ def _from_star_imports(run: Run, module: Module, name: str) -> Value:
     # A package that imports its parts lazily does so because they are many.
     is_lazy = module.path.stem == "__init__" and "TYPE_CHECKING" in module.bindings.by_name
     is_library = is_lazy or module.provenance is Provenance.INSTALLED
+    possible: Value = MISSING  # From a module that may or may not export it.
     for statement in reversed(module.bindings.star_imports):
         path = module.absolute(statement)
         is_possible = not is_library or run.loader.may_export(path, name)
         source = run.loader.load(path) if is_possible else None
         if source is None:
             module.sought.add(path)
-        elif not name.startswith("_"):
+        else:
             module.uses.add(source)
-            found = module_member(run, source, name)
+            is_exported = source.exports(name)
+            found = MISSING if is_exported is False else module_member(run, source, name)
             if found is not MISSING:
-                return found
+                if possible is not MISSING and possible != found:
+                    return Unknown(name)
+                if is_exported:
+                    return found
+                possible = found
         if (path == "jaxtyping" and name in (*BY_CLASS_NAME, "jaxtyped")) or (
             path == "typing" and name in typing.__all__
         ):
             return external(f"{path}.{name}")
-    return MISSING
+    return Unknown(name) if possible is not MISSING and hasattr(builtins, name) else possible

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import ast
-import os
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,13 +71,9 @@ class File:
             return []
         self._neighbours.given = self.consulted
         found = self.checker.check(self.module)
-        errors = [each for each in found if each.severity == "error"]
-        if errors and (product := self._generated_sibling()):
-            message = f"errors are left out here, since {product.name} is generated from this file"
-            found = [Diagnostic(errors[0].line, 0, errors[0].line, 0, "note", message, None)]
         self._neighbours.given = {}
         for line, cause in self._broken.items():
-            message = f"this cell was not checked: Python cannot parse it: {cause}"
+            message = f"this cell was not checked: {cause}"
             found.append(Diagnostic(line, 0, line, 0, "note", message, Code.UNCHECKED))
         return sorted((d for d in found if lines is None or d.line in lines), key=_place)
 
@@ -158,16 +151,6 @@ class File:
 
     def source_of(self, node: ast.expr | Def) -> str:
         return source_text(self.module, node)
-
-    def _generated_sibling(self) -> Path | None:
-        """A generator's template need not run as it is. What it generates is checked instead."""
-        own = self.module.path
-        header = rb"\A(#.*\n)*#.*generated from .*\b" + re.escape(os.fsencode(own.name))
-        for _, path in self._neighbours(own.name):
-            with suppress(OSError):
-                if path.parent == own.parent and re.match(header, path.read_bytes()):
-                    return path
-        return None
 
     @cached_property
     def _owners(self) -> list[Unit]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradtyped.checker.project.errors import Unreadable
+from gradtyped.checker.project.ignoring import repository_of
 from gradtyped.checker.project.inputs import Digests, Inputs
 from gradtyped.checker.project.project import Project
 from gradtyped.checker.project.records import Records, fingerprint
-from gradtyped.checker.project.walking import repository_of
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.state.codes import Code
 

@@ -4,18 +4,15 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from gradtyped.checker.project.errors import UsageError
+from gradtyped.checker.project.ignoring import Ignores, repository_of
 from gradtyped.checker.project.listings import Listings
-from gradtyped.checker.project.settings import folders_upward
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 _NEVER_ENTERED = re.compile(r"\..*|__pycache__|node_modules|(site|dist)-packages|.*\.egg(-info)?")
 # Where setuptools puts copies of the source, in `build`.
 _BUILD_OUTPUT = re.compile(r"lib|(lib|bdist|temp)\..+|scripts-\d.*|__editable__.*")
+# transformers generates its models from these, which need not run as they are.
+_EXCLUDED_BY_DEFAULT = re.compile(r"/transformers/models/[^/]+/modular_[^/]+\.py$")
 # A survey is for imports that nothing else resolves, and must stay quick beside a data set.
 SURVEY_DEPTH = 4
 SURVEY_FOLDERS = 400
@@ -28,14 +25,11 @@ class Walker:
         self._folder = folder
         self._excludes = excludes
         self._listings = listings
-        self._starts = {folder}
-        self._specs: dict[Path, list[tuple[Path, "GitIgnoreSpec"]]] = {}
+        self._ignores = Ignores(folder)
 
     def files(self, start: Path, skip: Callable[[Path, str], None]) -> Iterator[Path]:
         """The Python files and notebooks. A folder that is asked for by name is always entered."""
-        self._starts.add(start)
-        if self.leaves_out(start, within=repository_of(start)):
-            self._specs[start] = _gitignores(start)
+        self._ignores.enter(start, anew=self.leaves_out(start, within=repository_of(start)))
         closed: list[OSError] = []
         for name, children, files in os.walk(start, onerror=closed.append):
             folder = Path(name)
@@ -89,53 +83,10 @@ class Walker:
         return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
     def _is_excluded(self, path: Path, ending: str) -> bool:
+        if _EXCLUDED_BY_DEFAULT.search(path.as_posix()):
+            return True
         if self._excludes:
             relative = os.path.relpath(path, self._folder).replace(os.sep, "/") + ending
             if any(re.search(pattern, relative) for pattern in self._excludes):
                 return True
-        for folder, spec in self._specs_in(path.parent):
-            verdict = spec.check_file(path.relative_to(folder).as_posix() + ending).include
-            if verdict is not None:
-                return verdict
-        return False
-
-    def _specs_in(self, folder: Path) -> list[tuple[Path, "GitIgnoreSpec"]]:
-        """The rules that hold in a folder, the nearest first."""
-        if folder not in self._specs:
-            is_inside = not self._starts.isdisjoint(folder.parents)
-            inherits = not _is_top(folder) and (is_inside or repository_of(folder) != folder)
-            self._specs[folder] = _gitignores(folder) + (
-                self._specs_in(folder.parent) if inherits else []
-            )
-        return self._specs[folder]
-
-
-def _is_top(folder: Path) -> bool:
-    return os.path.exists(folder / ".git")
-
-
-def repository_of(folder: Path) -> Path:
-    """The root of the repository around a folder, or else that folder."""
-    *_, last = folders_upward(folder)
-    return last if _is_top(last) else folder
-
-
-def _gitignores(folder: Path) -> list[tuple[Path, "GitIgnoreSpec"]]:
-    found = []
-    for file in folder / ".gitignore", folder / ".git" / "info" / "exclude":
-        if not os.path.isfile(file):
-            continue
-        from pathspec import GitIgnoreSpec  # Here, since it is slow to import.
-
-        try:
-            lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        except OSError as error:
-            raise UsageError(f"{file}: {error}") from None
-        patterns: list[Any] = []
-        for line in lines:
-            try:
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-            except (ValueError, re.error):  # To git, a malformed pattern matches nothing.
-                continue
-        found.append((folder, GitIgnoreSpec(patterns)))
-    return found
+        return self._ignores.covers(path, ending)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 
 class Bindings:
@@ -70,6 +71,33 @@ class Bindings:
 
     def _bind(self, name: str, statement: ast.stmt) -> None:
         self.by_name.setdefault(name, []).append(statement)
+
+
+class Exports(NamedTuple):
+    """What `import *` takes from a module with `__all__`. One that is computed may take more."""
+
+    names: frozenset[str]
+    is_complete: bool
+
+
+def listed_exports(tree: ast.Module) -> Exports | None:
+    spelt = (getattr(n, "id" if type(n) is ast.Name else "name", "") for n in ast.walk(tree))
+    mentions = sum(name == "__all__" for name in spelt)
+    if not mentions:
+        return None
+    lists: list[list[ast.expr]] = []
+    for statement in tree.body:
+        match statement:
+            case ast.Assign(
+                [ast.Name("__all__")], ast.List(items) | ast.Tuple(items)
+            ) | ast.AnnAssign(ast.Name("__all__"), _, ast.List(items) | ast.Tuple(items)):
+                mentions, lists = mentions - len(lists), [items]
+            case ast.AugAssign(ast.Name("__all__"), ast.Add(), ast.List(items) | ast.Tuple(items)):
+                lists.append(items)
+    written = [item for items in lists for item in items]
+    names = [str(item.value) for item in written if isinstance(item, ast.Constant)]
+    is_complete = bool(lists) and mentions == len(lists) and len(names) == len(written)
+    return Exports(frozenset(names), is_complete)
 
 
 def imported_name(alias: ast.alias) -> str:

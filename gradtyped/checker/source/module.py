@@ -11,7 +11,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
-from gradtyped.checker.source.bindings import Bindings
+from gradtyped.checker.source.bindings import Bindings, Exports, listed_exports
 from gradtyped.checker.source.parsing import parse
 from gradtyped.checker.source.syntax import Index
 
@@ -64,6 +64,16 @@ class Module:
     @cached_property
     def bindings(self) -> Bindings:
         return self._parsed.bindings
+
+    def exports(self, name: str) -> bool | None:
+        """Whether `import *` takes the name, if it is here. None if `__all__` is computed."""
+        if self._exports is None:
+            return not name.startswith("_")
+        return name in self._exports.names or (False if self._exports.is_complete else None)
+
+    @cached_property
+    def _exports(self) -> Exports | None:
+        return listed_exports(self.tree) if "__all__" in self.text else None
 
     @cached_property
     def lines(self) -> list[str]:
