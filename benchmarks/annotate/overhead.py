@@ -85,7 +85,7 @@ for steps in 400, 4000:
         epoch()
         done += 20
     gc.collect()
-    own = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/probe/*")])
+    own = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/inside/*")])
     files = len(os.listdir(os.path.join(os.environ["GRADTYPED_RECORDING"], "calls")))
     print(f"{steps} more steps: {sum(t.size for t in own.traces)} more bytes held, {files} files")
 """

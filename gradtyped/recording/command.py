@@ -1,6 +1,7 @@
 """Running the command, with the probe in every Python that it starts."""
 
 import ast
+import hashlib
 import json
 import os
 import signal
@@ -39,7 +40,10 @@ def environment(folder: Path, files: Sequence[Watched]) -> dict[str, str]:
         (os.path.realpath(path), [[getattr(n, name) for name in n._attributes] for n in loads])
         for path, loads in files
     ]
-    (folder / "files.json").write_text(json.dumps(table), "utf-8")
+    # A function that was saved by a run on other code must not pass for one of these files.
+    digest = hashlib.sha256(repr([(path, path.read_bytes()) for path, _ in files]).encode())
+    watcher = f"__gradtyped_{digest.hexdigest()[:12]}__"
+    (folder / "files.json").write_text(json.dumps([watcher, table]), "utf-8")
     search = filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))
     return os.environ | {
         "GRADTYPED_RECORDING": str(folder),

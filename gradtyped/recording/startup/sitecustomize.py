@@ -13,7 +13,7 @@ def _load(spec: "ModuleSpec | None") -> None:
 
 
 _HERE = os.path.dirname(__file__)
-_PROBE = os.path.join(os.path.dirname(_HERE), "probe", "__init__.py")
+_PROBE = os.path.join(os.path.dirname(_HERE), "inside", "__init__.py")
 sys.path[:] = [folder for folder in sys.path if folder != _HERE]
 _load(
     importlib.util.spec_from_loader(

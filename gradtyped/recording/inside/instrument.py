@@ -1,6 +1,8 @@
 """Puts probes inside function bodies.
 
 A wrapper would be simpler, but would show in signatures, in stack frames and to TorchScript.
+A function may be saved with its code, as by cloudpickle, so a probe does nothing in a Python that
+lacks its watcher.
 """
 
 from __future__ import annotations
@@ -11,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import TypeVar
 
-RECORDER, GATES = "__gradtyped_recorder__", "__gradtyped_gates__"
 # A key is this, the file's number, the function's or load's position, and the parameters.
 KEY = "gradtyped-key"
 _CALL, _RESULT = "__gradtyped_call__", "__gradtyped_result__"
@@ -20,15 +21,17 @@ _COMPILES_BYTECODE = re.compile(r"\b(n?jit|numba|(gu)?vectorize|cfunc)\b(?!\.)")
 Node = TypeVar("Node", bound=ast.AST)
 
 
-def compiled(source: bytes, path: str, number: int, loads: Sequence[Sequence[int]]) -> CodeType:
-    """`loads` are the places of the expressions whose values are wanted too."""
+def compiled(
+    source: bytes, path: str, watcher: str, number: int, loads: Sequence[Sequence[int]]
+) -> CodeType:
+    """`watcher` is a builtin's name. The values of the expressions at `loads` are wanted too."""
     tree = ast.parse(source, path)
     functions = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]
     functions.sort(key=lambda node: (node.lineno, node.col_offset))
-    _Loads(f"{KEY} {number}", loads).visit(tree)
+    _Loads(f"{KEY} {number}", watcher, loads).visit(tree)
     for position, function in enumerate(functions):
         if _can_be_probed(function):
-            _probe(function, f"{KEY} {number} {position}")
+            _probe(function, watcher, f"{KEY} {number} {position}")
     return compile(tree, path, "exec", dont_inherit=True)
 
 
@@ -39,25 +42,28 @@ def _can_be_probed(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
     return not any(getattr(call.func, "id", None) in ("locals", "vars") for call in calls)
 
 
-def _probe(function: ast.FunctionDef | ast.AsyncFunctionDef, place: str) -> None:
+def _probe(function: ast.FunctionDef | ast.AsyncFunctionDef, watcher: str, place: str) -> None:
     spec = function.args
     names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)]
     key = " ".join([place, *names])
-    enter = f"{RECORDER}.enter({', '.join([repr(key), *names])})"
-    start = _parsed(f"{_CALL} = {GATES}[{key!r}]() and {enter}", function)
+    enter = f"{watcher}.gates[{key!r}]() and {watcher}.enter({', '.join([repr(key), *names])})"
+    start = _parsed(f"try: {_CALL} = {enter}\nexcept NameError: {_CALL} = None", function)
     if any(isinstance(part, (ast.Yield, ast.YieldFrom)) for part in _own_parts(function)):
-        start += _parsed(f"if {_CALL}: {RECORDER}.leave({_CALL}, ...)", function)
+        start += _parsed(f"if {_CALL}: {watcher}.leave({_CALL}, ...)", function)
     else:
         function.body.append(ast.copy_location(ast.Return(None), function.body[-1]))
-        _Returns().generic_visit(function)
+        _Returns(watcher).generic_visit(function)
     at = int(ast.get_docstring(function, clean=False) is not None)
     function.body[at:at] = start
 
 
 class _Returns(ast.NodeTransformer):
+    def __init__(self, watcher: str) -> None:
+        self.watcher = watcher
+
     def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
         if isinstance(node, ast.Return):
-            leave = f"if {_CALL}: {RECORDER}.leave({_CALL}, {_RESULT})"
+            leave = f"if {_CALL}: {self.watcher}.leave({_CALL}, {_RESULT})"
             statements = _parsed(f"{_RESULT} = None\n{leave}\nreturn {_RESULT}", node)
             if node.value is not None:
                 vars(statements[0])["value"] = node.value
@@ -67,7 +73,9 @@ class _Returns(ast.NodeTransformer):
 
 
 class _Loads(ast.NodeTransformer):
-    def __init__(self, prefix: str, places: Sequence[Sequence[int]]) -> None:
+    def __init__(self, prefix: str, watcher: str, places: Sequence[Sequence[int]]) -> None:
+        found = f"__import__('builtins').__dict__.get({watcher!r})"
+        self.loaded = f"getattr({found}, 'loaded', lambda _, value: value)"
         self.keys = {tuple(place): f"{prefix} load{i}" for i, place in enumerate(places)}
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -75,7 +83,7 @@ class _Loads(ast.NodeTransformer):
         self.generic_visit(node)
         if key is None or not isinstance(node, ast.expr):
             return node
-        call = ast.parse(f"{RECORDER}.loaded({key!r})", mode="eval").body
+        call = ast.parse(f"{self.loaded}({key!r})", mode="eval").body
         assert isinstance(call, ast.Call)
         _placed(call, node).args.append(node)
         return call

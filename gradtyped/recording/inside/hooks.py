@@ -21,16 +21,17 @@ Compiler = Callable[[str], "CodeType | None"]
 
 def install(folder: str) -> None:
     with open(os.path.join(folder, "files.json"), encoding="utf-8") as file:
-        watched = {path: (number, loads) for number, (path, loads) in enumerate(json.load(file))}
+        name, files = json.load(file)
+    watched = {path: (number, loads) for number, (path, loads) in enumerate(files)}
     recorder = Recorder(os.path.join(folder, "calls"))
-    vars(builtins).update({instrument.RECORDER: recorder, instrument.GATES: recorder.gates})
+    vars(builtins)[name] = recorder
 
     def compiled(path: str) -> CodeType | None:
         found = watched.get(os.path.realpath(path))
         if found is None:
             return None
         with open(path, "rb") as source:
-            return instrument.compiled(source.read(), path, *found)
+            return instrument.compiled(source.read(), path, name, *found)
 
     _watch_imports(compiled)
     _watch_torchscript(recorder)
