@@ -20,7 +20,7 @@ from gradtyped.checker.insight.signatures.seen import SeenLoad
 from gradtyped.checker.insight.signatures.sharing import Names
 from gradtyped.checker.insight.signatures.slots import Slot
 from gradtyped.checker.insight.signatures.suggestions import Suggestion
-from gradtyped.checker.operators.short_batches import ROWS
+from gradtyped.checker.judging.short_batches import ROWS
 from gradtyped.checker.source.module import Module
 
 _READER = re.compile(r"(np|numpy)\.(load|loadtxt|genfromtxt)|torch\.load")

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gradtyped.checker.insight.evidence import has_rank, states_shape
 from gradtyped.checker.insight.tracing import Trace, parameters_of
+from gradtyped.checker.interpreter.watching import Call, Watch
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.run import Call, Frame, Run
+from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.uses.checker import Checker
 from gradtyped.checker.uses.modules import Entries
 from gradtyped.checker.uses.named import NamedEntry
@@ -33,7 +34,7 @@ class Watching(Entries):
 
     def new_run(self) -> Run:
         run = super().new_run()
-        run.observed, run.calls = {}, self.calls
+        run.watch = Watch(calls=self.calls)
         return run
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gradtyped.checker.insight.labels import Label, arguments_text, results, type_text
 from gradtyped.checker.insight.views import Watching, trace_of
+from gradtyped.checker.interpreter.watching import Call
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.run import Call
 from gradtyped.checker.uses.checker import Checker
 from gradtyped.checker.uses.named import NamedEntry
 from gradtyped.checker.uses.stack import deep_recursion

@@ -3,10 +3,12 @@
 import ast
 
 from gradtyped.checker.interpreter import branches, conditions, expressions
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.source.syntax import Syntax
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.run import LOOSELY_RELATED, Doubt, PathEnded, Run
+from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.run import LOOSELY_RELATED, PathEnded, Run
 from gradtyped.checker.values.core import Value
 from gradtyped.checker.values.descriptions import describe
 
@@ -43,10 +45,10 @@ def _note_if_opaque(run: Run, test: ast.expr, condition: Value) -> None:
 
 
 def _refuse(run: Run, node: ast.stmt, test: ast.expr) -> None:
-    # Under a condition, failing may be how the code turns down a case that it does not cover.
-    if _reads_a_shape(run.frame.module.index.of(test)) and run.frame.doubt is Doubt.NONE:
+    if _reads_a_shape(run.frame.module.index.of(test)):
         run.frame.node = node
-        run.fail(Code.SHAPE, "fails" if isinstance(node, ast.Assert) else "raises")
+        message = "fails" if isinstance(node, ast.Assert) else "raises"
+        paths.fail(run, Code.SHAPE, message, need=Need.CONSENT)
 
 
 def _reads_a_shape(syntax: Syntax) -> bool:

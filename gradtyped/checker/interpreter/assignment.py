@@ -12,13 +12,12 @@ from gradtyped.checker.interpreter import (
     names,
     subscripts,
 )
-from gradtyped.checker.sizes.dims import UNNAMED_INT, Dim, Kind
+from gradtyped.checker.judging import paths
+from gradtyped.checker.sizes.dims import UNNAMED_INT, Dim
 from gradtyped.checker.sizes.shapes import Variadic
-from gradtyped.checker.sizes.verdicts import names_a_batch
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.run import BATCH, Run
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Items, List, Repeat, Unknown, Value, is_exact
-from gradtyped.checker.values.descriptions import fill
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import is_bare
 
@@ -41,28 +40,20 @@ def assign(run: Run, target: ast.expr, value: Value) -> None:
         run.frame.node = target
         for element, item in zip(target.elts, _unpacked(run, target.elts, value), strict=True):
             assign(run, element.value if isinstance(element, ast.Starred) else element, item)
-    run.observe(target, value)
+    if run.watch:
+        run.watch.observe(run, target, value)
 
 
 def _named(run: Run, size: Dim, name: str) -> Dim:
     """An int that differs between paths, or an argument's axis, takes its variable's name."""
-    symbol, axis = size.symbol, run.facts.size(size).symbol
-    is_a_letter = name == "b" and "a" in run.frame.scope.variables
-    if (
-        run.frees_sizes
-        and axis
-        and axis.kind is Kind.INPUT
-        and names_a_batch(name)
-        and not is_a_letter
-    ):
-        run.facts.learn((axis, BATCH), True)
+    symbol = size.symbol
     if symbol is None or symbol.name is not None or (symbol, str) in run.facts.store:
         return size
     if symbol.owner is UNNAMED_INT and symbol not in run.facts.store:
         named = Dim.unknown(name, symbol.minimum)
         run.facts.learn(symbol, named)
         return named
-    if run.sought is not None:
+    if run.inquiry.sought is not None:
         run.facts.learn((symbol, str), name)
     return size
 
@@ -86,7 +77,8 @@ def augmented(run: Run, node: ast.AugAssign) -> None:
         right = expressions.evaluate(run, node.value)
         run.frame.node = node
         value = arithmetic.in_place(run, type(node.op), run.resolve(old), right)
-        run.observe(node.target, value)
+        if run.watch:
+            run.watch.observe(run, node.target, value)
         return value
 
     target = node.target
@@ -123,7 +115,7 @@ def _unpacked(run: Run, targets: list[ast.expr], value: Value) -> Items:
     tensors = [item for item in items if isinstance(item, Tensor)]
     are_tensors = len(tensors) == len(items) and not all(map(is_bare, tensors))
     if is_exact(items) and isinstance(value, tuple) and (are_tensors or iteration.is_shape(items)):
-        run.fail(Code.SHAPE, fill("cannot unpack {}", [items], run.facts, in_full=False))
+        paths.fail(run, Code.SHAPE, "cannot unpack {}", items)
     return tuple(Unknown() for _ in targets)
 
 

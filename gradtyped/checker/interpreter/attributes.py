@@ -195,8 +195,8 @@ def _of_instance(run: Run, owner: Instance, name: str) -> Value:
         return either(run, options)
     if type(own) is not Unknown:
         return own
-    if own.lost_at is not None and run.observed is not None:
-        run.blames.update((frame.node, own.lost_at) for frame in run.frames)
+    if own.lost_at is not None and run.watch:
+        run.watch.blames.update((frame.node, own.lost_at) for frame in run.frames)
     return _as_declared(run, owner, name, own)
 
 

@@ -17,7 +17,6 @@ from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.source.syntax import EXPECTING_ERRORS, Syntax
 from gradtyped.checker.state.forgetting import forget
 from gradtyped.checker.state.heap import Changes
-from gradtyped.checker.state.joins import fork
 from gradtyped.checker.state.run import Path, PathEnded, Run
 from gradtyped.checker.values.core import Choice, Instance, Unknown, Value
 from gradtyped.checker.values.definitions import ModeSwitch
@@ -129,7 +128,7 @@ def _protected(
     def attempt() -> None:
         nonlocal may_raise
         start, has_raised = next_serial(), False
-        found, built = len(run.findings), len(run.built or ())
+        found, built = len(run.findings), len(run.seen.built or ())
         try:
             statements.execute_all(run, body)
         except PathEnded as ended:
@@ -140,7 +139,7 @@ def _protected(
             may_raise = has_raised or next_serial() > start + 1 or _reads_unknowns(run, body)
             written.update(run.heap.changes(mark))
             if silent:
-                del run.findings[found:], (run.built or [])[built:]
+                del run.findings[found:], (run.seen.built or [])[built:]
         statements.execute_all(run, orelse)
 
     def take_over(handler: Callable[[], None]) -> None:
@@ -153,4 +152,4 @@ def _protected(
         branches.doubt(run)
         handler()
 
-    fork(run, attempt, *(partial(take_over, handler) for handler in handlers))
+    branches.fork(run, attempt, *(partial(take_over, handler) for handler in handlers))

@@ -5,12 +5,45 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from gradtyped.checker.interpreter import conditions, expressions
-from gradtyped.checker.state.joins import fork
-from gradtyped.checker.state.run import DOOMED, Doubt, PathEnded, Run
+from gradtyped.checker.judging import paths
+from gradtyped.checker.state.findings import Doubt
+from gradtyped.checker.state.joins import merge
+from gradtyped.checker.state.run import DOOMED, Path, PathEnded, Run
 from gradtyped.checker.values.core import Choice, Repeat, Unknown, Value
 from gradtyped.checker.values.stores import MISSING
 
 Arm = Callable[[], Value]
+
+
+def fork(run: Run, *arms: Arm) -> Value:
+    """Run each arm from the current state, and go on from where those that finish meet."""
+    frame, mark, doubt = run.frame, run.heap.mark(), run.frame.doubt
+    ends: list[Path] = []
+    doubts: list[Doubt] = []
+    jumped, failure = False, None
+    run.forks += 1
+    for arm in arms:
+        frame.doubt = doubt
+        try:
+            value = arm()
+            ends.append(Path(run.heap.changes(mark), value))
+            doubts.append(frame.doubt)
+        except PathEnded as ended:
+            jumped |= not ended.raised
+            if ended.raised and DOOMED in run.facts.store:
+                failure = failure or run.facts.store[DOOMED]
+        run.heap.undo(mark)
+    run.forks -= 1
+    # After `if flag: return`, the rest of the function is itself a branch.
+    frame.doubt = max([doubt, *doubts]) if jumped else doubt
+    if not ends:
+        if failure and not jumped:
+            run.facts.learn(DOOMED, failure)
+            paths.reconsider(run)
+        raise PathEnded(raised=not jumped)
+    value = merge(run, ends)
+    paths.reconsider(run)
+    return value
 
 
 def test(run: Run, node: ast.expr) -> Value:
@@ -25,7 +58,7 @@ def choose(run: Run, condition: Value, if_true: Arm, if_false: Arm) -> Value:
     if known is not None:
         return if_true() if known else if_false()
 
-    usual = conditions.typical(condition) if run.is_scenario else None
+    usual = conditions.typical(condition) if run.given.is_scenario else None
     if usual is not None:  # A scenario needs only some sizes that the constructor accepts.
         mark = run.heap.mark()
         try:
@@ -96,7 +129,7 @@ def for_each_option(run: Run, choice: Choice, action: Callable[[Value], Value]) 
     options: Sequence[Value] = [o for o in choice.options if o is not None and o is not MISSING]
     if len(options) <= 1:
         return action(run.resolve(options[0])) if options else Unknown()
-    attempts, covered = [], set(run.covered)
+    attempts, covered = [], set(run.seen.covered)
 
     def attempt(option: Value) -> Value:
         with run.capturing() as found:
@@ -104,7 +137,7 @@ def for_each_option(run: Run, choice: Choice, action: Callable[[Value], Value]) 
             return action(run.resolve(option))
 
     result = fork(run, *(partial(attempt, option) for option in options))
-    run.covered = covered  # A mistake in one option alone has not been reported.
+    run.seen.covered = covered  # A mistake in one option alone has not been reported.
     if all(attempts):
         run.findings += attempts[0]
     return result

@@ -7,10 +7,12 @@ from gradtyped.checker.interpreter import (
     functions,
     operations,
 )
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import graphs, misuse
 from gradtyped.checker.operators.arrays import array_dtype
 from gradtyped.checker.operators.registry import RULES
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.forgetting import (
     forget,
     forget_parts,
@@ -18,7 +20,7 @@ from gradtyped.checker.state.forgetting import (
     forget_tensors,
     set_trainable,
 )
-from gradtyped.checker.state.run import Doubt, Run
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     Choice,
@@ -165,7 +167,7 @@ def _call_method_of_unknown(
     if isinstance(owner, Array):
         if owner.is_surely_an_array and name in _TENSOR_METHODS | _CASTS | {"numpy", "size"}:
             message = f"calls {name} on {owner}: convert it with torch.from_numpy"
-            run.fail(Code.DTYPE, message, tolerates=Doubt.SOME_CALLS)
+            paths.fail(run, Code.DTYPE, message, need=Need.TENSOR)
         return call_unknown(run, (owner, *arguments), keywords)
     if name in ("astype", "to_numpy"):
         dtype = array_dtype(arguments[0] if arguments else keywords.get("dtype", Unknown()))

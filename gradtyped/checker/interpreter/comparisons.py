@@ -21,7 +21,8 @@ from gradtyped.checker.interpreter.conditions import (
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic
-from gradtyped.checker.state.run import LOOSELY_RELATED, SOME_PASSES, Doubt, Run
+from gradtyped.checker.state.findings import Doubt
+from gradtyped.checker.state.run import LOOSELY_RELATED, SOME_PASSES, Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,

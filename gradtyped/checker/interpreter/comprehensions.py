@@ -6,7 +6,6 @@ from collections.abc import Callable
 from gradtyped.checker.interpreter import assignment, branches, expressions, iteration, loops
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
-from gradtyped.checker.state.joins import fork
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.state.widening import Summary
 from gradtyped.checker.values.core import (
@@ -80,7 +79,7 @@ def _repeated(run: Run, repeat: Repeat, produce: Callable[[Value], Items]) -> It
         branches.doubt_repeat(run, repeat)
         results.extend(mapped(run, tuple(map(iteration.one_of_many, repeat.items)), produce))
 
-    fork(run, one_pass, lambda: None)
+    branches.fork(run, one_pass, lambda: None)
     summary.mark_varying(tuple(results))
     return (repeat.of(tuple(results), repeat.count),) if results else ()
 

@@ -15,9 +15,10 @@ from gradtyped.checker.interpreter import (
     symbolic,
 )
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.state.findings import Site
+from gradtyped.checker.state.findings import Doubt, Site
 from gradtyped.checker.state.forgetting import forget
-from gradtyped.checker.state.run import Built, Construction, Doubt, PathEnded, Run
+from gradtyped.checker.state.records import Built, Construction
+from gradtyped.checker.state.run import PathEnded, Run
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
     Instance,
@@ -77,8 +78,8 @@ def construct(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Val
         calls.call(run, initializer, (instance, *arguments), keywords)
     elif cls.is_transformed or arguments or keywords:
         forget(run, instance)
-    if run.built is not None and cls.is_module:
-        _note_scenario(run, run.built, instance, (*arguments, *keywords.items()))
+    if run.seen.built is not None and cls.is_module:
+        _note_scenario(run, run.seen.built, instance, (*arguments, *keywords.items()))
     return instance
 
 
@@ -119,7 +120,7 @@ def record(run: Run, cls: Class, values: Keywords) -> None:
         items = value.unread_items if isinstance(value, List) else value
         if type(items) is tuple and len(items) <= MAX_LISTED and is_exact(items):
             sizes |= {f"{name}[{index}]": item for index, item in enumerate(items)}
-    run.constructions.append(
+    run.seen.constructions.append(
         Construction(
             cls.node,
             {

@@ -29,7 +29,7 @@ def _imported(run: Run, module: Module) -> dict[str, Value]:
     scope = Scope(module)
     lasting = Run(run.loader, scope)
     lasting.globals, scope.variables["__name__"] = scope, module.name
-    lasting.uses_defaults = lasting.is_whole_program = True
+    lasting.given.uses_defaults = lasting.given.is_whole_program = True
     with suppress(PathEnded):
         for statement in module.tree.body:
             statements.execute(lasting, statement)

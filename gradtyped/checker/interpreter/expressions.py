@@ -47,8 +47,8 @@ def evaluate(run: Run, node: ast.expr) -> Value:
         value = run.resolve(_EVALUATORS.get(type(node), _anything)(run, node))
     finally:
         run.nesting -= 1
-    if run.observed is not None:
-        run.observe(node, value)
+    if run.watch:
+        run.watch.observe(run, node, value)
     return value
 
 
@@ -116,7 +116,8 @@ def _binary(run: Run, node: ast.BinOp) -> Value:
         right = evaluate(run, step.right)
         run.frame.node = step
         value = arithmetic.binary(run, type(step.op), value, right)
-        run.observe(step, value)
+        if run.watch:
+            run.watch.observe(run, step, value)
     return value
 
 

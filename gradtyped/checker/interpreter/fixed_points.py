@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import graphs
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.state.findings import Finding
+from gradtyped.checker.state.findings import Finding, Need
 from gradtyped.checker.state.heap import Changes
 from gradtyped.checker.state.run import DOOMED, PathEnded, Run
 from gradtyped.checker.state.widening import Summary, Widening
@@ -39,7 +40,7 @@ def settle(run: Run, one_pass: Callable[[], None], passes: Repeat) -> None:
             if not (found or passes.once) and graphs.frees_a_graph(run, changes):
                 _look_for_freed_graphs(run, one_pass)
         else:
-            _withdraw_unrepeated(first, found)
+            paths.withdraw_unrepeated(first, found)
         run.heap.undo(mark)
         run.frame.doubt = doubt
         widened = Widening(run, summary, changes).paths(None, None).changes
@@ -48,7 +49,7 @@ def settle(run: Run, one_pass: Callable[[], None], passes: Repeat) -> None:
         )
         is_idle = run.steps > steps + IDLE_STEPS and run.sized_tensors == sized
         if not is_settled and (is_idle or run.over_budget or number + 1 == MAX_PASSES):
-            _withdraw_unrepeated(first, found if number else [])
+            paths.withdraw_unrepeated(first, found if number else [])
             _forget_written(run, changes)
             return
         run.heap.apply(widened)
@@ -76,16 +77,9 @@ def _look_for_freed_graphs(run: Run, one_pass: Callable[[], None]) -> None:
     exits, breaks = len(run.frame.exits), len(loop.breaks)
     with run.capturing() as found, suppress(PathEnded):
         one_pass()
-    run.findings += (finding for finding in found if finding.message.startswith(graphs.FREED))
+    run.findings += (finding for finding in found if finding.need is Need.GRAPH)
     del run.frame.exits[exits:], loop.breaks[breaks:]
     run.steps = steps
-
-
-def _withdraw_unrepeated(first: list[Finding], later: list[Finding]) -> None:
-    """The first pass also tries branches such as `if i > 0`, which it never really takes."""
-    repeated = {finding.chain[-1].node for finding in later}
-    for finding in first:
-        finding.withdrawn |= finding.is_conditional and finding.chain[-1].node not in repeated
 
 
 def _matters(run: Run, summary: Summary, store: Store, key: object) -> bool:

@@ -15,18 +15,13 @@ from gradtyped.checker.interpreter import (
     signatures,
     statements,
 )
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import misuse
 from gradtyped.checker.operators.registry import present
+from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget, forget_mutable, forget_tensors
 from gradtyped.checker.state.joins import merge
-from gradtyped.checker.state.run import (
-    STEP_BUDGET,
-    Doubt,
-    Frame,
-    Path,
-    PathEnded,
-    Run,
-)
+from gradtyped.checker.state.run import STEP_BUDGET, Frame, Path, PathEnded, Run
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
     Dict,
@@ -100,24 +95,24 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
         try:
             if is_model and (is_constructor or is_forward) and not function.module.is_stub:
                 result = memo.call(run, function, values, follow)
-                if is_forward and run.can_report and has_a_shape(run.settled(result)):
-                    run.covered.add(function.node)
+                if is_forward and run.is_likely and has_a_shape(run.settled(result)):
+                    run.seen.covered.add(function.node)
                 return result
             result = follow()
-            if is_forward and isinstance(receiver, Instance) and run.can_report:
-                run.covered.add(receiver.cls.node)
+            if is_forward and isinstance(receiver, Instance) and run.is_likely:
+                run.seen.covered.add(receiver.cls.node)
             return result
         except PathEnded:
             # A stub ends only by failing. Other code may be a helper whose job is to raise, but
             # an unconditional call of one must not leave the rest of the caller unchecked.
-            goes_on = len(run.frames) == 1 and run.doubt is Doubt.NONE and not run.stops_at_failure
+            goes_on = len(run.frames) == 1 and run.doubt is Doubt.NONE and not run.inquiry.stops
             if function.name.endswith(".__getattr__") and run.is_asking:
                 raise
             if not (function.module.is_stub or goes_on):
                 raise PathEnded(raised=True) from None
             fits = False
         finally:
-            run.report_if_doomed()
+            paths.reconsider(run)
     decorated = (
         values.get(function.returned_parameter or "") if fits and function.has_body else None
     )
@@ -144,7 +139,7 @@ def _follow(
         frame.yielded = List(run.heap, ())
     frame.receiver, frame.matcher, frame.mark = receiver, matcher, run.heap.mark()
     callers = run.frames
-    is_main = run.frame.node is run.closing_call and len(callers) == 1 and not function.owner
+    is_main = run.frame.node is run.given.closing_call and len(callers) == 1 and not function.owner
     run.push(frame)
     if is_main and function.module is callers[0].module:
         # It is the program itself, so its errors stand in it, and its branches count.

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable
 
 from gradtyped.checker.interpreter import expressions
+from gradtyped.checker.judging import paths
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import PathEnded, Run
 from gradtyped.checker.values.core import DENSE, External, Items, Unknown, Value
@@ -130,7 +131,7 @@ def subscript(run: Run, owner: External | Hint | Class, index: Value) -> Value:
 
 def refuse(run: Run, error: AnnotationError) -> None:
     if len(run.frames) == 1:
-        run.report(Code.ANNOTATION, f"is not a valid annotation: {error}")
+        paths.remark(run, Code.ANNOTATION, f"is not a valid annotation: {error}")
 
 
 def _generic(run: Run, owner: External, name: str, given: Items) -> Value:

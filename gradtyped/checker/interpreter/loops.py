@@ -16,9 +16,10 @@ from gradtyped.checker.interpreter import (
 )
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget
 from gradtyped.checker.state.joins import merge
-from gradtyped.checker.state.run import Doubt, Loop, Path, PathEnded, Run
+from gradtyped.checker.state.run import Loop, Path, PathEnded, Run
 from gradtyped.checker.values.core import Items, List, Range, Repeat, Unknown, Value
 
 # A counted loop is unrolled until it has taken this many steps. Two passes always are, since

@@ -27,8 +27,17 @@ _LAYER_NUMBERS = ("layer_id", "layer_idx", "layer_index")
 
 
 def call(run: Run, function: Function, values: Keywords, follow: Callable[[], Value]) -> Value:
-    looks = _Looks(run, numbers_matter=not (run.is_scenario and function.name.endswith(".forward")))
-    context = function.node, run.mode, run.doubt, run.can_report, run.frees_sizes, run.is_probing
+    looks = _Looks(
+        run, numbers_matter=not (run.given.is_scenario and function.name.endswith(".forward"))
+    )
+    context = (
+        function.node,
+        run.mode,
+        run.doubt,
+        run.is_likely,
+        run.given.free > 0,
+        run.given.is_combinator,
+    )
     key = context, looks.of(tuple(values.values()))
     run.steps += len(looks.objects) // 24
     if looks.has_closure or DOOMED in run.facts.store:

@@ -141,7 +141,7 @@ def module_member(run: Run, module: Module, name: str) -> Value:
             _evaluate_member(run, Scope(module), module.bindings, module.members, name)
         else:
             module.members[name] = _from_star_imports(run, module, name)
-    if name in module.configured and run.asks_for_options() and run.is_whole_program:
+    if name in module.configured and run.asks_for_options() and run.given.is_whole_program:
         return defaults.member(run, module, name)
     return module.members[name]
 
@@ -184,7 +184,11 @@ def _evaluate_member(
         with suppress(PathEnded):
             statements.execute(lasting, statement)
             value = lasting.resolve(scope.variables.pop(name, value))
-    if lasting.configured_at and scope.owner is None and not isinstance(value, Function | Class):
+    if (
+        lasting.seen.configured_at
+        and scope.owner is None
+        and not isinstance(value, Function | Class)
+    ):
         scope.module.configured.add(name)
     if isinstance(value, Tensor) and value.grad is False:
         value = value.with_grad(None)

@@ -74,15 +74,15 @@ def should_follow(run: Run, function: Function, values: Keywords) -> bool:
         return True
     if not _SIGNS_OF_OPTIONS.isdisjoint(function.syntax.words):
         return True
-    if function.module.has_presets and run.can_report and _are_settled(values):
+    if function.module.has_presets and run.is_likely and _are_settled(values):
         return True
     kinds = {type(value) for value in values.values()}
     if Class in kinds and Dict in kinds:
         return True  # A builder.
     is_informed = not values or not kinds.isdisjoint(_INFORMATIVE)
-    if length <= MODERATE and is_informed and run.can_report:
+    if length <= MODERATE and is_informed and run.is_likely:
         return True
-    return (is_informed or run.can_report) and makes_tensors(run, function)
+    return (is_informed or run.is_likely) and makes_tensors(run, function)
 
 
 _INFORMATIVE = frozenset({int, Dim, str, tuple, List, Dict, Instance, Class, Function, Partial})

@@ -31,11 +31,11 @@ DOUBTED_STEP = 3
 def execute(run: Run, node: ast.stmt) -> None:
     run.steps += 1
     frame = run.frame
-    if (frame.doubt or frame.outer_doubt) and not (frame.module.is_stub or run.can_report):
+    if (frame.doubt or frame.outer_doubt) and not (frame.module.is_stub or run.is_likely):
         run.steps += DOUBTED_STEP
-    if run.sought is not None:
+    if run.inquiry.sought is not None:
         _stop_if_rank_is_found(run)
-    if run.stops_at_failure and DOOMED in run.facts.store and not frame.module.is_stub:
+    if run.inquiry.stops and DOOMED in run.facts.store and not frame.module.is_stub:
         raise PathEnded(raised=True)
     frame.node = frame.statement = node
     executor = _EXECUTORS.get(type(node).__name__)
@@ -49,7 +49,7 @@ def execute_all(run: Run, body: list[ast.stmt]) -> None:
 
 
 def _stop_if_rank_is_found(run: Run) -> None:
-    shape = None if run.forks or run.doubt else run.shape_of(run.sought)
+    shape = None if run.forks or run.doubt else run.shape_of(run.inquiry.sought)
     if shape is not None and rank_of(shape) is not None:
         raise RankFound
 
@@ -83,9 +83,9 @@ def _if(run: Run, node: ast.If) -> None:
     condition = branches.test(run, node.test)
     if isinstance(node.body[0], ast.Raise):
         assertions.guard(run, node, condition)
-    if node in run.decisions and conditions.truth(run, condition) is None:
-        conditions.assume(run, condition, run.decisions[node])
-        execute_all(run, node.body if run.decisions[node] else node.orelse)
+    if node in run.inquiry.decisions and conditions.truth(run, condition) is None:
+        conditions.assume(run, condition, run.inquiry.decisions[node])
+        execute_all(run, node.body if run.inquiry.decisions[node] else node.orelse)
     elif node.orelse and len(run.frames) == 1 and not (run.forks or run.frame.loops):
         _watch_for_loss(run, node, condition)
     else:
@@ -111,7 +111,7 @@ def _watch_for_loss(run: Run, node: ast.If, condition: Value) -> None:
     for outcome in ranked if len(ranked) == 2 else ():
         other = ranked[not outcome]
         if any(is_known and other.get(name) is False for name, is_known in ranked[outcome].items()):
-            run.losses[node] = outcome
+            run.inquiry.losses[node] = outcome
 
 
 def _import(run: Run, node: ast.Import | ast.ImportFrom) -> None:

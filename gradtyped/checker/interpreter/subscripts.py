@@ -1,6 +1,7 @@
 """`owner[index]`, read and written."""
 
 from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, names, operations
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import misuse
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
@@ -28,7 +29,6 @@ from gradtyped.checker.values.core import (
     unknown_items,
 )
 from gradtyped.checker.values.definitions import Class
-from gradtyped.checker.values.descriptions import describe
 from gradtyped.checker.values.hints import Hint
 from gradtyped.checker.values.tensors import Tensor
 
@@ -118,7 +118,7 @@ def _element(run: Run, items: Items, position: int | None) -> Value:
     taken = iteration.take(run, items, max(position + 1, 0), max(-position, 0))
     if taken is None:
         if iteration.is_shape(items):
-            run.fail(Code.SHAPE, f"reads past the end of {describe(items, run.facts)}")
+            paths.fail(run, Code.SHAPE, "reads past the end of {}", items)
         return Unknown()
     return taken[0][-1] if position >= 0 else taken[2][0]
 

@@ -29,6 +29,7 @@ from gradtyped.checker.values.core import (
     Repeat,
     Unknown,
     Value,
+    as_items,
     unknown_items,
 )
 from gradtyped.checker.values.definitions import Class, Constructor, Function
@@ -73,8 +74,8 @@ class Inventor(DimNames):
         self.prefix = prefix
         self.depth = depth
         self.uses_defaults = uses_defaults
-        # Whether a default of 0 or -1, or None for an object, counts as no default.
-        self.frees_placeholders = False
+        # Whether a default of 0, -1 or (), or None for an object, counts as no default.
+        self.frees_placeholders = self.took_a_placeholder = False
         # The class of an unannotated `config`.
         self.settings_class: Class | None = None
         self.site = run.site
@@ -133,10 +134,13 @@ class Inventor(DimNames):
         return self.values
 
     def takes(self, default: Value, hint: Hint) -> bool:
-        is_placeholder = (type(default) is int and default in (0, -1)) or (
-            default is None and isinstance(hint, ClassHint)
-        )
-        return self.uses_defaults and not (self.frees_placeholders and is_placeholder)
+        is_empty = (type(default) is int and default in (0, -1)) or as_items(default) == ()
+        if not self.uses_defaults:
+            return False
+        if is_empty or (default is None and isinstance(hint, ClassHint)):
+            self.took_a_placeholder |= not self.frees_placeholders
+            return not self.frees_placeholders
+        return True
 
     def invent(self, hint: Hint, name: str | None) -> Value:
         if isinstance(hint, TensorHint):
@@ -203,7 +207,10 @@ class Inventor(DimNames):
                 self.run, {}, self.kind, f"{name}.", self.depth + 1, uses_defaults=True
             )
             inner.frees_placeholders = self.frees_placeholders
-            return construction.from_any_arguments(self.run, cls, inner)
+            try:
+                return construction.from_any_arguments(self.run, cls, inner)
+            finally:
+                self.took_a_placeholder |= inner.took_a_placeholder
         is_plain = not (cls.module.is_stub or is_extended or self.depth >= MAX_DEPTH)
         if self.kind is Kind.UNKNOWN or not is_plain:
             return (

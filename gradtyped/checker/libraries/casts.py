@@ -3,9 +3,9 @@
 import ast
 
 from gradtyped.checker.interpreter import conditions, hint_reader, matching
+from gradtyped.checker.judging.short_batches import ROWS
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, to_shape
-from gradtyped.checker.operators.short_batches import ROWS
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.values.core import Unknown, Value, as_size
 from gradtyped.checker.values.tensors import Device, Layout, Tensor
@@ -62,5 +62,5 @@ def assume(op: Op, condition: Value, *message: Value) -> None:
 def reveal_type(op: Op, value: Value) -> Value:
     run, node = op.run, op.run.frame.node
     if len(run.frames) == 1 and isinstance(node, ast.Call) and node.args:
-        run.revealed[node.args[0]] = run.settled(value)
+        run.seen.revealed[node.args[0]] = run.settled(value)
     return value

@@ -3,6 +3,7 @@
 import math
 
 from gradtyped.checker.interpreter import branches, iteration, subscripts
+from gradtyped.checker.judging.short_batches import last_of_any_rows, short_batch
 from gradtyped.checker.operators.arguments import known_int
 from gradtyped.checker.operators.arrays import tensor_of_array
 from gradtyped.checker.operators.batching import on_leaves
@@ -10,7 +11,6 @@ from gradtyped.checker.operators.misuse import is_image
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import FLOAT64
 from gradtyped.checker.operators.registry import rule
-from gradtyped.checker.operators.short_batches import last_of_any_rows, short_batch
 from gradtyped.checker.sizes.dims import SAMPLE_INDEX, Dim, Kind, Symbol
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.state.codes import Code

@@ -187,10 +187,10 @@ def probe(op: Op, module: Instance) -> None:
     depth = sum(not frame.module.is_stub for frame in run.frames)
     # The input's device and the layers' dtypes can still change before the first real call.
     forget_placement(run, module)
-    outer, run.is_probing = run.is_probing, True
+    outer, run.given.is_combinator = run.given.is_combinator, True
     with run.capturing() as found, suppress(PathEnded):
         calls.call(run, module, (Unknown(),), {})
-    run.is_probing = outer
+    run.given.is_combinator = outer
     run.heap.undo(mark)
     for finding in found:
         first, last = written.lineno, written.end_lineno or 0

@@ -2,16 +2,14 @@
 
 from functools import reduce
 
-from gradtyped.checker.operators import short_batches
+from gradtyped.checker.judging import paths, short_batches
 from gradtyped.checker.operators.op import Op, better_known
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, split
-from gradtyped.checker.sizes.verdicts import Verdict, are_of_one_input, growth_ratio
+from gradtyped.checker.sizes.verdicts import Verdict, are_of_one_input, meet_at_a_usual_size
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.values.core import Value
-from gradtyped.checker.values.descriptions import fill
 from gradtyped.checker.values.tensors import Tensor
 
 
@@ -70,8 +68,9 @@ def broadcast_dims(op: Op, a: Dim, b: Dim, message: str, *values: Value) -> Dim:
         return b if a.suspect or b.inserted else better_known(a, b)
     if x == 1 or y == 1:
         return b if x == 1 else a
-    if are_of_one_input(x, y) and not 0.4 < (ratio := growth_ratio(x, y)) < 2.5:
-        return a if ratio > 1 else b  # A window as large as the image may have pooled it to 1.
+    for pooled, other in ((x, b), (y, a)) if are_of_one_input(x, y) else ():
+        if not meet_at_a_usual_size(x, y) and meet_at_a_usual_size(pooled, Dim.of(1)):
+            return other  # A window as large as the image may have pooled it to 1.
     for rest, other in (x, b), (y, a):
         if other.constant and _is_rest_of_an_input(rest):
             return other
@@ -111,20 +110,6 @@ def broadcast_to(op: Op, source: Shape, target: Shape, message: str, *values: Va
             op.equal(have, want, message, *values, or_one=not at_least(size, 2))
 
 
-def report_if_local(op: Op, code: Code, message: str, *values: Value) -> Finding | None:
-    """Report a likely mistake, unless a signature on the way has renamed its dims.
-
-    Under a signature `n` and `m` are unrelated, even in a call that makes them equal.
-    """
-    if any(
-        frame.has_shapes or not frame.module.is_project
-        for frame in op.run.frames[1:]
-        if not frame.module.is_stub
-    ):
-        return None
-    return op.run.report(code, fill(message, values, op.facts, in_full=False))
-
-
 def withdraw_suspicion(shape: Shape) -> None:
     """The code shows that it meant the broadcast that made this shape."""
     for dim in plain(shape):
@@ -155,7 +140,7 @@ def _watch_outer_broadcast(op: Op, a: Tensor, b: Tensor, result: Shape) -> Shape
 
 def _suspected(op: Op, a: Tensor, b: Tensor, result: Shape) -> Shape:
     message = "pairs every element of {} with every element of {}, which makes {}"
-    finding = report_if_local(op, Code.BROADCAST, message, a, b, result)
+    finding = paths.remark(op.run, Code.BROADCAST, message, a, b, result)
     marked = tuple(dim.with_history_of(dim) for dim in plain(result))
     for dim in marked:
         dim.suspect = finding

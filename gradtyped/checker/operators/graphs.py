@@ -1,8 +1,9 @@
 """What autograd's graph forbids: a write to a leaf, and a second pass through what it has freed."""
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Site
+from gradtyped.checker.state.findings import Need, Site
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.heap import Changes
 from gradtyped.checker.state.run import Run
@@ -26,7 +27,6 @@ SAVE_TENSORS = frozenset(
         "gradtyped_stubs.nn.recurrent_cell",
     }
 )
-FREED = "goes through a graph that "
 _KEEP_THE_VALUES = frozenset({"detach_", "rename_", "requires_grad_", "share_memory_"})
 
 
@@ -43,7 +43,7 @@ def check_writable(run: Run, target: Value) -> None:
     leaves = [tensor for tensor in tensors if tensor.history.is_leaf]
     if leaves and run.mode.grad and all(t.grad and not t.history.is_spec for t in leaves):
         message = "changes a leaf that requires a gradient in place: do that under torch.no_grad()"
-        run.fail(Code.GRAD, message)
+        paths.fail(run, Code.GRAD, message)
 
 
 def saving(result: Value, history: History | None = None) -> Value:
@@ -65,8 +65,9 @@ def go_backward(op: Op, outputs: Items, *, frees: bool) -> None:
             if site.module is not here.module:
                 place = f"{site.module.path.name}:{line}"
             culprit = "its own earlier call" if site == here else f"the backward pass at {place}"
-            message = "{}{} has freed: detach the tensor that both use, or compute it again"
-            op.fail(Code.GRAD, message, FREED, culprit)
+            message = "goes through a graph that {} has freed: "
+            remedy = "detach the tensor that both use, or compute it again"
+            op.fail(Code.GRAD, message + remedy, culprit, need=Need.GRAPH)
     for one in saved if frees else ():
         op.facts.learn(one, here)
 

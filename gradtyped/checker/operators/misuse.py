@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Dict, Instance, Items, List, Repeat, Unknown, Value
 from gradtyped.checker.values.definitions import Function
-from gradtyped.checker.values.descriptions import fill
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import is_bare
 
@@ -60,12 +60,16 @@ def is_image(value: Value) -> bool:
 def check_not_several(run: Run, given: Items) -> None:
     for value in map(run.resolve, given):
         if is_image(value):
-            run.fail(Code.DTYPE, "expects a tensor, got a PIL image: convert it with a transform")
+            paths.fail(
+                run, Code.DTYPE, "expects a tensor, got a PIL image: convert it with a transform"
+            )
         if isinstance(value, tuple | List | Dict):
             parts = tuple(value.entries.values()) if isinstance(value, Dict) else (value,)
             if not all(map(is_bare, _tensors_in(run, parts))):
                 kind = {List: "list", Dict: "dict"}.get(type(value), "tuple")
-                run.fail(Code.SHAPE, f"expects a tensor, got a {kind} of them: pick one item")
+                paths.fail(
+                    run, Code.SHAPE, f"expects a tensor, got a {kind} of them: pick one item"
+                )
 
 
 def check_convertible(run: Run, given: Items) -> None:
@@ -77,7 +81,7 @@ def check_convertible(run: Run, given: Items) -> None:
         else:
             continue
         values = (tensor, tensor.device)[: message.count("{}")]
-        run.fail(code, fill(message, values, run.facts, in_full=code is Code.GRAD))
+        paths.fail(run, code, message, *values)
         return
 
 
@@ -93,15 +97,15 @@ def _tensors_in(run: Run, items: Items, depth: int = 4) -> Iterator[Tensor]:
 def check_initialized(run: Run, model: Instance) -> None:
     """Of an object that is called."""
     is_ours = any(cls.path == "gradtyped._combinators.Model" for cls in model.cls.known_mro)
-    if is_ours and not run.is_probing and _refuses(run, model):
+    if is_ours and not run.given.is_combinator and _refuses(run, model):
         message = "is a spec without values: call the model that gt.initialize or gt.load returns"
-        run.fail(Code.UNINITIALIZED, message)
+        paths.fail(run, Code.UNINITIALIZED, message)
 
 
 def _check_optimized(run: Run, parameters: Value) -> None:
     if isinstance(parameters, Unknown) and _refuses(run, parameters.source):
         message = "is given a spec's parameters: pass those of the model that gt.initialize returns"
-        run.fail(Code.UNINITIALIZED, message)
+        paths.fail(run, Code.UNINITIALIZED, message)
 
 
 def _refuses(run: Run, model: Value) -> bool:

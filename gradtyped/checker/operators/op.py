@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from numbers import Number
 from typing import NamedTuple, NoReturn
 
-from gradtyped.checker.operators import coincidences, promotion
+from gradtyped.checker.judging import coincidences, paths
+from gradtyped.checker.operators import promotion
 from gradtyped.checker.operators.promotion import FLOAT32, HALF, INEXACT, INT64, Tier
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import MAX_RANK, Dims, Shape, plain, rank_of, split
 from gradtyped.checker.sizes.verdicts import Verdict
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Finding, Site
-from gradtyped.checker.state.run import Doubt, Run
+from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Unknown, Value
-from gradtyped.checker.values.descriptions import fill
 from gradtyped.checker.values.tensors import (
     DEFAULT_DEVICE,
     NO_HISTORY,
@@ -54,8 +54,9 @@ class Op:
         self.facts = run.facts
         self.inputs = inputs
 
-    def fail(self, code: Code, message: str, *values: Value) -> NoReturn:
-        self._fail(code, message, values)
+    def fail(self, code: Code, message: str, *values: Value, need: Need = Need.FIT) -> NoReturn:
+        paths.fail(self.run, code, message, *values, need=need)
+        raise Failed
 
     # Sizes
 
@@ -67,26 +68,14 @@ class Op:
         verdict = self.facts.judge(a, b)
         if verdict is Verdict.EQUAL:
             return better_known(a, b)
+        need = Need.FIT_OR_ONE if or_one else Need.FIT
         if verdict is Verdict.IMPOSSIBLE:
-            tolerates = Doubt.SOME_CALLS if or_one or 0 in (a, b) else Doubt.UNKNOWN
-            self._fail(Code.SHAPE, message, values, (a, b), tolerates)
-        coincidence = coincidences.judge(self.run, verdict, a, b, self._shapes(values), or_one)
-        if coincidence is not None:
-            self._report_coincidence(coincidence, (a, b), message, values)
+            paths.fail(self.run, Code.SHAPE, message, *values, sizes=(a, b), need=need)
+            raise Failed
+        if coincidences.stops(self.run, verdict, (a, b), need, message, values, self.inputs):
+            raise Failed
         self.facts.assume_equal(a, b)
         return better_known(a, b)
-
-    def _report_coincidence(
-        self, found: coincidences.Coincidence, sizes: Dims, message: str, values: Sequence[Value]
-    ) -> None:
-        if (text := self._text(Code.SHAPE, message, values)) is None:
-            return
-        reported = self.run.report(Code.SHAPE, text, sizes, tolerates=found.tolerates)
-        if (finding := reported or self.run.suspect(text, sizes)) is not None:
-            finding.forced = found.forced
-            finding.notes.append(found.note)
-        if reported and found.forced is None:
-            raise Failed
 
     def at_least(self, size: int | Dim, bound: int | Dim, message: str, *values: Value) -> None:
         """Fail if `size` is certainly less than `bound`."""
@@ -304,7 +293,7 @@ class Op:
                     "works only on the CPU: {} was made without device=, or is not a registered "
                     "buffer, and meets {}"
                 )
-                self._report(Code.PORTABLE, message, (other, lead), (), Doubt.SOME_CALLS)
+                paths.remark(self.run, Code.PORTABLE, message, other, lead)
         return lead.device
 
     def same_device(self, a: Tensor, b: Tensor) -> None:
@@ -314,55 +303,7 @@ class Op:
             a, b = (b, a) if a.device.type == "cpu" else (a, b)
             self.fail(Code.DEVICE, message, a, a.device, b, b.device, _why_on_the_cpu(b))
 
-    def _shapes(self, values: Sequence[Value]) -> list[Dims]:
-        return [plain(v.shape) for v in (*values, *self.inputs) if isinstance(v, Tensor)]
 
-    def _fail(
-        self,
-        code: Code,
-        message: str,
-        values: Sequence[Value],
-        sizes: Dims = (),
-        tolerates: Doubt = Doubt.UNKNOWN,
-    ) -> NoReturn:
-        if (text := self._text(code, message, values)) is not None:
-            finding = self.run.fail(code, text, sizes, tolerates=tolerates)
-            if finding is not None and not sizes:
-                finding.declared = self._declared(values)
-        raise Failed
-
-    def _declared(self, values: Sequence[Value]) -> list[Site]:
-        """The annotated arguments that are at hand as they came in."""
-        function = self.run.frames[0].function
-        if (
-            function is None
-            or not self.run.frames[0].has_shapes
-            or self.run.frames[0].matcher is None
-        ):
-            return []
-        given = self.run.frames[0].matcher.values
-        blamed = [value for value in values if isinstance(value, Tensor)]
-        return [
-            Site(function.module, parameter, function)
-            for parameter in function.parameters
-            if parameter.annotation
-            and isinstance(argument := given.get(parameter.arg), Tensor)
-            and any(_is_alike(self.run.sharpened(argument), tensor) for tensor in blamed)
-        ]
-
-    def _report(
-        self, code: Code, message: str, values: Sequence[Value], sizes: Dims, tolerates: Doubt
-    ) -> Finding | None:
-        text = self._text(code, message, values)
-        return None if text is None else self.run.report(code, text, sizes, tolerates=tolerates)
-
-    def _text(self, code: Code, message: str, values: Sequence[Value]) -> str | None:
-        if code is Code.SHAPE and any(d.suspect for shape in self._shapes(values) for d in shape):
-            return None  # It follows from a broadcast that has been reported.
-        return fill(message, values, self.facts, in_full=code in _ABOUT_MARKERS)
-
-
-_ABOUT_MARKERS = frozenset({Code.LAYOUT, Code.GRAD})
 _MOST_SAVED = 8
 
 
@@ -379,10 +320,6 @@ def _why_on_the_cpu(tensor: Tensor) -> str:
     if tensor.registered:
         return ": the latter belongs to a module that was never moved with .to(device)"
     return ": the latter was made without device=, and never moved with .to(device)"
-
-
-def _is_alike(a: Tensor, b: Tensor) -> bool:
-    return bool(a.shape) and (a.shape, a.dtype) == (b.shape, b.dtype)
 
 
 def better_known(a: Dim, b: Dim) -> Dim:

@@ -46,7 +46,7 @@ def reduced(
     if not everything and len(shape) == 2 and len(positions) == 1:
         withdraw_suspicion(shape)  # A sum for each row shows that the pairs were meant.
     if not everything:
-        op.run.reduced.update(
+        op.run.inquiry.reduced.update(
             *(size.symbols for size in plain((*map(shape.__getitem__, positions),)))
         )
     if needs_elements and any(shape[position] == 0 for position in positions):

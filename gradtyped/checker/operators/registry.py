@@ -13,11 +13,12 @@ from functools import cached_property, reduce
 from numbers import Number
 from typing import Any, TypeAlias, TypeVar
 
-from gradtyped.checker.operators.op import Failed, Op, Undetermined
+from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, with_one_run
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.run import Doubt, Run
+from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     LOOSE,
@@ -126,9 +127,8 @@ class Rule:
 def to_tensor(op: Op, value: Value) -> Tensor:
     value = present(op.run, value)
     if isinstance(value, Array) and value.is_surely_an_array:
-        message = f"expects a tensor, got {value}: convert it with torch.from_numpy"
-        op.run.fail(Code.DTYPE, message, tolerates=Doubt.SOME_CALLS)
-        raise Failed
+        message = "expects a tensor, got {}: convert it with torch.from_numpy"
+        op.fail(Code.DTYPE, message, value, need=Need.TENSOR)
     if isinstance(value, Unknown) and value.type is None:
         value = op.run.resolve(value.as_tensor())
     elif isinstance(value, Choice):

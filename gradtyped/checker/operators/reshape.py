@@ -1,6 +1,6 @@
 """Views that regroup axes, and the mistake of regrouping them out of order."""
 
-from gradtyped.checker.operators.broadcasting import report_if_local
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, sizes_from, to_shape
 from gradtyped.checker.sizes.dims import Dim, Kind, Symbol, product
@@ -172,7 +172,7 @@ def _check_order(op: Op, tensor: Tensor, source: Dims, target: Dims) -> None:
             and not any(_may_be_equal(after, stride) for stride in strides)
         ):
             message = "mixes up the axes: it views {} as {} without first moving {}"
-            report_if_local(op, Code.RESHAPE, message, tensor, target, size)
+            paths.remark(op.run, Code.RESHAPE, message, tensor, target, size)
             return
 
 

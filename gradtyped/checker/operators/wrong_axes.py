@@ -2,23 +2,27 @@
 
 import ast
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.sizes.bounds import at_least
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Dims, plain, split
 from gradtyped.checker.sizes.verdicts import names_a_batch
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.run import ATTENDED, BATCH, Doubt
+from gradtyped.checker.state.run import ATTENDED, BATCH
 from gradtyped.checker.values.core import Value, as_int
-from gradtyped.checker.values.descriptions import fill
 from gradtyped.checker.values.tensors import Tensor
 
 _LAYERS = frozenset({"Linear", "Conv1d", "Conv2d", "Conv3d"})
 
 
-def _is_called_a_batch(op: Op, size: Dim) -> bool:
-    symbols = size.symbol, op.facts.size(size).symbol
-    return any(s and (names_a_batch(s.name) or (s, BATCH) in op.facts.store) for s in symbols)
+def _is_a_batch(op: Op, size: Dim) -> bool:
+    """An input's first axis may be the time instead, until a layer has taken it for a batch."""
+    symbols = filter(None, (size.symbol, op.facts.size(size).symbol))
+    return size.is_batch or any(
+        names_a_batch(s.name) if s.kind is Kind.ARGUMENT else (s, BATCH) in op.facts.store
+        for s in symbols
+    )
 
 
 def check_softmax(op: Op, tensor: Tensor, dim: Value) -> None:
@@ -33,11 +37,11 @@ def check_softmax(op: Op, tensor: Tensor, dim: Value) -> None:
     is_only_row = axis == 0 and tensor.rank == 2 and at_least(dims[1], 2, typical=False)
     if is_only_row or _is_single_output(dims[axis]):
         message = "runs over dim {} of {}, which has size 1, so its result is a constant"
-        _report(op, message, axis, tensor)
+        paths.remark(op.run, Code.AXIS, message, axis, tensor)
 
 
 def note_softmax(op: Op, size: Dim) -> None:
-    if op.run.frees_sizes and (symbol := op.facts.size(size).symbol) is not None:
+    if op.run.given.free and (symbol := op.facts.size(size).symbol) is not None:
         op.facts.learn((symbol, ATTENDED), True)
 
 
@@ -53,28 +57,21 @@ def _is_single_output(size: Dim) -> bool:
 def check_time_axis(op: Op, tensor: Tensor, leading: Dims, *, batch_first: bool) -> None:
     """`leading` are the first two axes of a batch of sequences."""
     time, batch = leading[::-1] if batch_first else leading
-    found = [size.is_batch or _is_called_a_batch(op, size) for size in (time, batch)]
+    found = [_is_a_batch(op, size) for size in (time, batch)]
     if found == [True, False] and 1 not in leading:
         message = "runs along the batch of {}, and so mixes the samples: pass batch_first={}"
-        _report(op, message, tensor, not batch_first)
+        paths.remark(op.run, Code.AXIS, message, tensor, not batch_first)
 
 
 def note_bare_squeeze(op: Op, tensor: Tensor) -> None:
     """Whether it is a mistake shows once the function has been tried with a batch of one."""
     for size in plain(tensor.shape):
-        if _is_called_a_batch(op, size):
+        if size.symbol and size.symbol.is_batch:
             with op.run.capturing() as found:
-                _report(op, "also drops the batch of {} where that is 1: name the dim", tensor)
-            op.run.squeezed += ((size, finding) for finding in found)
-
-
-def _report(op: Op, message: str, *values: Value) -> None:
-    if op.run.site.module is _innermost_source(op):
-        text = fill(message, values, op.facts, in_full=False)
-        op.run.report(Code.AXIS, text, tolerates=Doubt.SOME_CALLS)
-
-
-def _innermost_source(op: Op) -> object:
-    """A library's code means what it does. gradtyped's layers only hand on to torch's."""
-    modules = (frame.module for frame in reversed(op.run.frames))
-    return next((m for m in modules if not (m.is_stub or m.name.startswith("gradtyped."))), None)
+                paths.remark(
+                    op.run,
+                    Code.AXIS,
+                    "also drops the batch of {} where that is 1: name the dim",
+                    tensor,
+                )
+            op.run.inquiry.squeezed += ((size, finding) for finding in found)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
@@ -60,7 +60,7 @@ class Symbol(Atom):
     each element of a list of unknown length, so nothing can be concluded from it.
     """
 
-    __slots__ = ("is_batch", "is_leading", "kind", "minimum", "name", "owner", "varying")
+    __slots__ = ("is_batch", "kind", "minimum", "name", "owner", "varying")
 
     def __init__(self, name: str | None, kind: Kind, minimum: int | None, owner: object) -> None:
         self.name = name
@@ -68,7 +68,7 @@ class Symbol(Atom):
         self.minimum = minimum
         self.owner = owner
         self.varying = False
-        self.is_batch = self.is_leading = False
+        self.is_batch = False
         self.serial = next_serial()
         self.nesting = 0
         self.symbols = frozenset((self,))
@@ -311,6 +311,19 @@ class Dim:
 
         terms = (product(map(rebuilt, monomial)) * k for monomial, k in self.terms.items())
         return sum(terms, Dim({}))
+
+    def value_at(self, point: Mapping[Symbol, int]) -> int:
+        """A division by 0 counts as 0."""
+
+        def value(atom: Atom) -> int:
+            if not isinstance(atom, Compound):
+                return point[atom]  # type: ignore[index]
+            left, right = atom.left.value_at(point), atom.right.value_at(point)
+            if atom.operator == "//":
+                return right and left // right
+            return min(left, right) if atom.operator == "min" else max(left, right)
+
+        return sum(k * math.prod(map(value, monomial)) for monomial, k in self.terms.items())
 
     def __repr__(self) -> str:
         if not self.is_named:

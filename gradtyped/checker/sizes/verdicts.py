@@ -19,6 +19,8 @@ from gradtyped.checker.sizes.dims import (
 
 # Sizes are evaluated modulo this, where every division is exact.
 _PRIME = 2**61 - 1
+# The first is a multiple of all small divisors, and so settles most cases.
+_USUAL_SIZES = (720720 * 2**8, *range(5, 1025))
 
 
 class Verdict(enum.Enum):
@@ -69,17 +71,17 @@ def ratio_depends_on(symbol: Symbol, a: Dim, b: Dim) -> bool:
 def has_few_roots(gap: Dim) -> bool:
     """Whether a size in one symbol is 0 for two values at most, unlike `n - 2*(n//2)`."""
     values = (*range(1, 33), *range(5040, 5048))
-    return sum(gap.substitute(lambda _: Dim.of(value)) == 0 for value in values) <= 2  # noqa: B023
+    return sum(gap.value_at(dict.fromkeys(gap.symbols, value)) == 0 for value in values) <= 2
 
 
 def are_of_one_input(a: Dim, b: Dim) -> bool:
     return a.symbols == b.symbols and {symbol.kind for symbol in a.symbols} == {Kind.INPUT}
 
 
-def growth_ratio(a: Dim, b: Dim) -> float:
-    """`a / b` where all their symbols are large."""
-    x, y = (size.substitute(lambda _: Dim.of(720720 * 2)).constant for size in (a, b))
-    return x / y if x and y else 1
+def meet_at_a_usual_size(a: Dim, b: Dim) -> bool:
+    """Whether two sizes are equal for some input whose axes are alike, and not tiny."""
+    gap = a - b
+    return any(gap.value_at(dict.fromkeys(gap.symbols, n)) == 0 for n in _USUAL_SIZES)
 
 
 def equal_if_divisions_are_exact(a: Dim, b: Dim) -> bool:

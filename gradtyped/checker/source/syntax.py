@@ -201,17 +201,6 @@ class Index:
         return "torch" not in self.packages and not self.packages.isdisjoint(others)
 
     @cached_property
-    def fixes_a_batch_size(self) -> bool:
-        """Whether a batch size is a setting here, as in `torch.zeros(self.batch_size, width)`."""
-        is_setting = (path[1:] or path[0].isupper() for path in self.whole.reads if _is_batch(path))
-        return any(is_setting) or any(map(_is_batch, self._top_level_names))
-
-    @property
-    def _top_level_names(self) -> list[Path]:
-        targets = (t for s in self._tree.body for t in getattr(s, "targets", ()))
-        return [(target.id,) for target in targets if isinstance(target, ast.Name)]
-
-    @cached_property
     def rewrites_globals(self) -> bool:
         calls, writes = self.whole.calls, self.whole.writes
         return bool({("exec",), ("globals()", "update")} & calls) or ("globals()", ITEM) in writes
@@ -238,10 +227,6 @@ def _path(node: Any, pending: list[Any]) -> Path:
             called = getattr(node.func, "id", None) if kind is ast.Call else None
             return f"{called}()" if called else OTHER, *reversed(steps)
         node = node.value
-
-
-def _is_batch(path: Path) -> bool:
-    return path[-1].lower().replace("_", "").endswith(("batchsize", "bsz"))
 
 
 def _attribute_name(node: ast.expr) -> str:

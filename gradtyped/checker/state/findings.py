@@ -1,16 +1,19 @@
-"""A mistake as the interpreter finds it: with the chain of calls that led to it."""
+"""A need that was not met, as the interpreter finds it: with the calls that led to it."""
 
 from __future__ import annotations
 
 import ast
 import enum
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.state.codes import Code
 
 if TYPE_CHECKING:
     from gradtyped.checker.source.module import Module
+    from gradtyped.checker.values.core import Items
     from gradtyped.checker.values.definitions import Function
 
 
@@ -22,13 +25,26 @@ class Site(NamedTuple):
     function: Function | None
 
 
-class Forced(enum.Enum):
-    """What makes code run that should run for any sizes."""
+class Doubt(enum.IntEnum):
+    """How sure it is that a path ever runs."""
 
-    EQUAL = enum.auto()
-    EQUAL_OR_ONE = enum.auto()
+    NONE = 0
+    SOME_CALLS = 1  # Only in some calls, which do happen: in training, or with a mask given.
+    UNKNOWN = 2  # Behind a condition that may rule out the very sizes at hand.
+    DEAD = 3  # Behind a condition that very likely does not hold.
 
 
+class Need(enum.Enum):
+    """What an operation lacks, where the code and the sizes do not tell."""
+
+    FIT = enum.auto()
+    FIT_OR_ONE = enum.auto()  # A size of 1 would do too.
+    TENSOR = enum.auto()  # It is given an array.
+    GRAPH = enum.auto()  # An earlier backward pass has freed it.
+    CONSENT = enum.auto()  # The author's own `assert` or `raise` refuses.
+
+
+@dataclass(eq=False)
 class Finding:
     """`chain` runs from the function being checked down to the operation that fails.
 
@@ -37,28 +53,31 @@ class Finding:
     where the modules that were running had been built.
     """
 
-    def __init__(
-        self,
-        code: Code,
-        message: str,
-        chain: tuple[Site, ...],
-        sizes: tuple[tuple[Dim, Dim], ...] = (),
-    ) -> None:
-        self.code = code
-        self.message = message
-        self.chain = chain
-        self.sizes = sizes
-        self.layers: list[Site] = []
-        self.is_conditional = self.is_in_a_branch = False
-        self.withdrawn = False
-        # How far the check had come.
-        self.step = 0
-        # Set if the code does run where the two `sizes` are equal, or where either is 1.
-        self.forced: Forced | None = None
-        self.is_for_all_inputs = self.is_annotated = False
-        # The arguments whose annotations gave the rank or the dtype that is at fault.
-        self.declared: list[Site] = []
-        # Where the options were read, if it takes their defaults to fail.
-        self.configured_at: Site | None = None
-        # Further notes, such as the scenario in which it fails.
-        self.notes: list[str] = []
+    code: Code
+    need: Need
+    message: str
+    chain: tuple[Site, ...]
+    arguments: Items
+    sizes: tuple[tuple[Dim, Dim], ...]
+    layers: list[Site]
+    # The path's conditions: what it had established, and its doubt in the function being checked.
+    facts: FactsView
+    doubt: Doubt
+    # How far the check had come.
+    step: int
+    is_annotated: bool
+    is_in_a_layer: bool
+    withdrawn: bool = False
+    # The code does run where the `sizes` are equal, and a constructor's arguments can make them so.
+    is_forced: bool = False
+    is_for_all_inputs: bool = False
+    # The arguments whose annotations gave the rank or the dtype that is at fault.
+    declared: list[Site] = field(default_factory=list)
+    # Where the options were read, if it takes their defaults to fail.
+    configured_at: Site | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def node(self) -> ast.AST:
+        """The operation that fails."""
+        return self.chain[-1].node

@@ -1,6 +1,6 @@
 """Where paths meet: one state that holds whichever path was taken."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -8,7 +8,7 @@ from gradtyped.checker.sizes.dims import UNNAMED_INT, Dim, next_serial
 from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.sizes.shapes import Shape, Variadic, split
 from gradtyped.checker.state.heap import Changes
-from gradtyped.checker.state.run import DOOMED, WITHOUT_GPU, Doubt, Path, PathEnded, Run
+from gradtyped.checker.state.run import DOOMED, WITHOUT_GPU, Path, Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     NARROWABLE,
@@ -40,37 +40,6 @@ from gradtyped.checker.values.tensors import (
 )
 
 MAX_OPTIONS = 8
-
-
-def fork(run: Run, *arms: Callable[[], Value]) -> Value:
-    """Run each arm from the current state, and go on from where those that finish meet."""
-    frame, mark, doubt = run.frame, run.heap.mark(), run.frame.doubt
-    paths: list[Path] = []
-    doubts: list[Doubt] = []
-    jumped, failure = False, None
-    run.forks += 1
-    for arm in arms:
-        frame.doubt = doubt
-        try:
-            value = arm()
-            paths.append(Path(run.heap.changes(mark), value))
-            doubts.append(frame.doubt)
-        except PathEnded as ended:
-            jumped |= not ended.raised
-            if ended.raised and DOOMED in run.facts.store:
-                failure = failure or run.facts.store[DOOMED]
-        run.heap.undo(mark)
-    run.forks -= 1
-    # After `if flag: return`, the rest of the function is itself a branch.
-    frame.doubt = max([doubt, *doubts]) if jumped else doubt
-    if not paths:
-        if failure and not jumped:
-            run.facts.learn(DOOMED, failure)
-            run.report_if_doomed()
-        raise PathEnded(raised=not jumped)
-    value = merge(run, paths)
-    run.report_if_doomed()
-    return value
 
 
 def merge(run: Run, paths: Sequence[Path]) -> Value:

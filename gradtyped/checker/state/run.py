@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import ast
-import enum
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from gradtyped.checker.sizes.dims import Dim, Symbol
+from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape
 from gradtyped.checker.source.loader import Loader
-from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.facts import Facts
-from gradtyped.checker.state.findings import Finding, Site
+from gradtyped.checker.state.findings import Doubt, Finding, Site
 from gradtyped.checker.state.heap import Changes, Heap, LastingHeap
+from gradtyped.checker.state.records import Evidence, Free, Inquiry, Premises
 from gradtyped.checker.values.core import NARROWABLE, External, Instance, List, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, Mode, Scope
-from gradtyped.checker.values.stores import MISSING, Replacements
+from gradtyped.checker.values.stores import Replacements
 from gradtyped.checker.values.tensors import Tensor
 
 if TYPE_CHECKING:
     from gradtyped.checker.interpreter.matching import Matcher
+    from gradtyped.checker.interpreter.watching import Watch
     from gradtyped.checker.state.recordings import Recording
 
 # Past this many statements and calls, a check uses signatures instead of following calls.
@@ -47,15 +46,6 @@ SOME_PASSES = "some passes"
 _PLAIN = frozenset({int, str, tuple, type(None), Dim, Instance, External, Function, Class, bool})
 
 
-class Doubt(enum.IntEnum):
-    """How sure it is that the current path ever runs."""
-
-    NONE = 0
-    SOME_CALLS = 1  # Only in some calls, which do happen: in training, or with a mask given.
-    UNKNOWN = 2  # Behind a condition that may rule out the very sizes at hand.
-    DEAD = 3  # Behind a condition that very likely does not hold.
-
-
 class Path(NamedTuple):
     changes: Changes
     value: Value = None
@@ -70,40 +60,6 @@ class PathEnded(Exception):
 
 class RankFound(BaseException):
     """The rank that was sought is settled, so the check can begin again with it."""
-
-
-@dataclass
-class Suspect:
-    """It survives a join, and so comes to be reported, if each path needs the same two sizes."""
-
-    sizes: frozenset[Dim]
-    finding: Finding = field(compare=False)
-
-
-class Construction(NamedTuple):
-    """The sizes that a call gives to a class's parameters."""
-
-    cls: ast.ClassDef
-    sizes: dict[str, Dim]
-
-
-class Built(NamedTuple):
-    """A model, the call that built it, and the state just after that call."""
-
-    model: Instance
-    key: object
-    site: Site
-    state: Changes
-    takes_models: bool
-
-
-class Call(NamedTuple):
-    """The values in one call of a function. `root` is where the check set out towards it."""
-
-    function: Function
-    root: Site
-    observed: dict[ast.expr, Value]
-    blames: dict[ast.AST, Site]
 
 
 class Loop:
@@ -144,56 +100,29 @@ class Run:
     def __init__(self, loader: Loader, scope: Scope, *, is_lasting: bool = True) -> None:
         """A lasting run works out a module's or a class's member, and is never undone."""
         self.is_lasting = is_lasting
-        self.twins: dict[Unknown, Unknown] = {}
-        # Each `forward` that has been followed to a tensor, where its errors count.
-        self.covered: set[ast.AST] = set()
-        self.input_axes: dict[tuple[str, bool, bool], Dim] = {}
         self.loader = loader
         self.heap = LastingHeap() if is_lasting else Heap()
         self.facts = Facts(self.heap)
         self.replaced = Replacements()
-        self.findings: list[Finding] = []
-        self.sized_tensors = 0
-        # The steps of all the trials so far.
-        self.spent = 0
-        self.constructions: list[Construction] = []
-        # The models that other code than a model's constructor has built, if they are wanted.
-        self.built: list[Built] | None = None
+        self.twins: dict[Unknown, Unknown] = {}
         self.memo: dict[object, Recording] = {}
-        # How often the running top level's variables were read, and closures were made.
-        self.global_reads = self.closures = 0
+        self.input_axes: dict[object, Dim] = {}
+        self.given = Premises()
+        self.findings: list[Finding] = []
+        self.seen = Evidence()
+        self.watch: Watch | None = None
+        # How often the running top level's variables were read, closures were made, and tensors.
+        self.global_reads = self.closures = self.sized_tensors = 0
         # The variables of the module whose top level is running.
         self.globals: Scope | None = None
-        # A combinator's layers must fit each other, as if it had a shape annotation.
-        self.is_probing = False
         # `hasattr` is asking a `__getattr__`, whose way of saying no is to raise.
         self.is_asking = False
         # The results of conversions that may have had nothing to do.
         self.aliases: set[Tensor] = set()
-        self.is_scenario = False
         # Code that was not followed may have called `eval()` on a model that it was not handed.
         self.modes_may_leak = False
-        # The sizes that have set the length of a `range`.
-        self.counted: set[Symbol] = set()
         # Whether any of gradtyped's specs has been built.
         self.has_specs = False
-        # Whether options and configuration files give their values, or are unknown.
-        self.uses_defaults = False
-        # Whether the check begins where the program does, so that it sees only the code that the
-        # default options lead to.
-        self.is_whole_program = False
-        # In such a run, the `main(args)` at the end of the script.
-        self.closing_call: ast.Call | None = None
-        # Where the code first asked for options, and the files that could not be read.
-        self.configured_at: Site | None = None
-        self.unread: list[tuple[Site, str]] = []
-        # The values seen in the function being checked: of `reveal_type`, or of every expression.
-        self.revealed: dict[ast.expr, Value] = {}
-        self.observed: dict[ast.expr, Value] | None = None
-        # Likewise in its callees, if they are wanted.
-        self.calls: dict[Frame, Call] | None = None
-        # For code that read a forgotten attribute, the place that made it unknown.
-        self.blames: dict[ast.AST, Site] = {}
         self.start_over(Frame(scope, None, 0))
 
     def start_over(self, frame: Frame) -> None:
@@ -201,25 +130,12 @@ class Run:
         self.frame = frame
         self.frames = [frame]
         self.mode = Mode(unknown_defaults=frame.module.changes_torch_defaults)
-        self.steps = 0
+        self.inquiry = Inquiry()
+        self.given.free = Free.NOTHING
+        self.steps = self.forks = self.nesting = 0
         self.budget = STEP_BUDGET
         self.preset_budget = PRESET_BUDGET
         self.is_in_preset = False
-        self.forks = 0
-        # The branches that knew more than their other side, and those to take without a fork.
-        self.losses: dict[ast.If, bool] = {}
-        self.decisions: dict[ast.If, bool] = {}
-        self.stops_at_failure = False
-        # Whether a constructor's parameters must be free of each other, and of constants.
-        self.frees_sizes = self.frees_constants = False
-        # The argument whose rank is sought, and its axes that a broadcast took not to be 1.
-        self.sought: Value = None
-        self.unstretched: set[Symbol] = set()
-        # The axes that are summed or averaged over, which would be pointless at size 1.
-        self.reduced: set[Symbol] = set()
-        # The batches that a bare `squeeze` has met, each with what to say if a batch of one fails.
-        self.squeezed: list[tuple[Dim, Finding]] = []
-        self.nesting = 0
         # An in-place write through a view gives its base a gradient behind the checker's back.
         self.gradients_may_leak = False
 
@@ -228,7 +144,7 @@ class Run:
         return self.steps > self.budget
 
     @property
-    def can_report(self) -> bool:
+    def is_likely(self) -> bool:
         """False in a callee's undecided branch, which may be one that this call never takes."""
         return self.callee_doubt < Doubt.UNKNOWN
 
@@ -254,8 +170,8 @@ class Run:
 
     def asks_for_options(self) -> bool:
         """Note that the code depends on options, and tell whether they have their defaults."""
-        self.configured_at = self.configured_at or self.own_site
-        return self.uses_defaults
+        self.seen.configured_at = self.seen.configured_at or self.own_site
+        return self.given.uses_defaults
 
     def resolve(self, value: Value) -> Value:
         """The value after in-place changes, and narrowed by the conditions on this path."""
@@ -271,21 +187,13 @@ class Run:
         return value
 
     def _twin(self, lasting: Unknown) -> Value:
-        is_elsewhere = self.is_scenario or self.frame.module is not self.frames[0].module
+        is_elsewhere = self.given.is_scenario or self.frame.module is not self.frames[0].module
         if lasting.usual is not None and is_elsewhere and not self.is_lasting:
             return lasting.usual
         if lasting not in self.twins:
             twin = self.twins[lasting] = lasting.like()
             twin.serial = lasting.serial
         return self.twins[lasting]
-
-    def observe(self, node: ast.expr, value: Value) -> None:
-        if self.observed is not None and len(self.frames) == 1:
-            self.observed[node] = self.settled(value)
-        elif self.calls is not None and (frame := self.frame).function and frame.module.is_project:
-            if frame not in self.calls:
-                self.calls[frame] = Call(frame.function, self.frames[0].site, {}, self.blames)
-            self.calls[frame].observed[node] = self.settled(value)
 
     def settled(self, value: Value) -> Value:
         """The value with this path's facts written into it, to be shown later."""
@@ -318,71 +226,6 @@ class Run:
         """Change a tensor in place, under every name that it has."""
         self.heap.write(self.replaced, self.resolve(tensor), changed)
         return changed
-
-    def report(
-        self,
-        code: Code,
-        message: str,
-        sizes: tuple[Dim, ...] = (),
-        *,
-        tolerates: Doubt = Doubt.UNKNOWN,
-    ) -> Finding | None:
-        """Record a mistake, unless the path is in more doubt than it `tolerates`."""
-        if code in (Code.GRAD, Code.DEVICE):  # A test of the device or the gradient may guard it.
-            tolerates = min(tolerates, Doubt.SOME_CALLS)
-        if not self.can_report or self.doubt > tolerates:
-            return None
-        if code is Code.DEVICE and WITHOUT_GPU in self.facts.store:
-            return None
-        self.findings.append(finding := self._finding(code, message, sizes))
-        return finding
-
-    def fail(
-        self,
-        code: Code,
-        message: str,
-        sizes: tuple[Dim, ...] = (),
-        *,
-        tolerates: Doubt = Doubt.UNKNOWN,
-    ) -> Finding | None:
-        """This path raises here. If it is in doubt, that counts once all the others fail too."""
-        finding = self.report(code, message, sizes, tolerates=tolerates)
-        if code in (Code.SHAPE, Code.DTYPE) and DOOMED not in self.facts.store:
-            is_pending = finding is None and self.doubt is not Doubt.DEAD
-            self.facts.learn(DOOMED, self._finding(code, message, sizes) if is_pending else True)
-        return finding
-
-    def suspect(self, message: str, sizes: tuple[Dim, ...]) -> Finding | None:
-        """Keep a mistake of shape that `report` has refused, in case all other paths share it."""
-        if SUSPECT in self.facts.store or self.doubt is Doubt.DEAD:
-            return None
-        finding = self._finding(Code.SHAPE, message, sizes)
-        solved = frozenset(size for _, size in finding.sizes)
-        self.facts.learn(SUSPECT, Suspect(solved, finding))
-        return finding
-
-    def report_if_doomed(self) -> None:
-        """Paths have met or a call has returned, which may have lifted the doubt on a failure."""
-        suspect = self.facts.store.get(SUSPECT)
-        if suspect is not None and self.doubt is Doubt.NONE:
-            suspect.finding.is_in_a_branch = suspect.finding.is_conditional = False
-            self.findings.append(suspect.finding)
-            self.facts.learn(SUSPECT, MISSING)
-        pending = self.facts.store.get(DOOMED)
-        if isinstance(pending, Finding) and self.doubt <= Doubt.SOME_CALLS:
-            self.findings.append(pending)
-            self.facts.learn(DOOMED, True)
-
-    def _finding(self, code: Code, message: str, sizes: tuple[Dim, ...]) -> Finding:
-        chain = tuple(frame.site for frame in self.frames if not frame.module.is_stub)
-        finding = Finding(code, message, chain, tuple((d, self.facts.size(d)) for d in sizes))
-        finding.is_conditional = self.frames[0].doubt is Doubt.UNKNOWN
-        finding.is_conditional |= SOME_PASSES in self.facts.store
-        finding.step, finding.is_in_a_branch = self.steps, bool(self.frames[0].doubt)
-        finding.is_annotated = self.frames[0].has_shapes or self.is_probing
-        receivers = (frame.receiver for frame in self.frames)
-        finding.layers = [r.site for r in receivers if isinstance(r, Instance) and r.site]
-        return finding
 
     @contextmanager
     def capturing(self) -> Iterator[list[Finding]]:

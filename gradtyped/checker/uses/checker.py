@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, S
 from pathlib import Path
 
 from gradtyped.checker import libraries
+from gradtyped.checker.interpreter.watching import Call
+from gradtyped.checker.judging.intent import Intent
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.report.rendering import at, render
 from gradtyped.checker.sizes.dims import Dim
@@ -13,8 +15,7 @@ from gradtyped.checker.source.loader import Finder, Loader, Neighbours, Versions
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN, Code
 from gradtyped.checker.state.findings import Finding
-from gradtyped.checker.state.run import Call, Construction
-from gradtyped.checker.uses.intent import Intent
+from gradtyped.checker.state.records import Construction
 from gradtyped.checker.uses.modules import Entries
 from gradtyped.checker.uses.named import NamedEntry
 from gradtyped.checker.uses.selection import Scenarios
@@ -154,7 +155,7 @@ class Checker:
     def _mistakes(self, outcome: Outcome) -> list[Finding]:
         """After sizes that are forced equal, the check went on as if they were."""
         kept = [f for f in outcome.findings if not (f.withdrawn or self._intent.excuses(f))]
-        forced = next((f for f in kept if f.forced and not f.is_for_all_inputs), None)
+        forced = next((f for f in kept if f.is_forced and not f.is_for_all_inputs), None)
         return [f for f in kept if not forced or f.step <= forced.step or f.code is not Code.SHAPE]
 
     def _one_each(self, outcomes: Iterable[Outcome]) -> Iterable[Finding]:
@@ -205,7 +206,7 @@ def check_source(
 
 def _failing(finding: Finding) -> tuple[ast.AST, bool]:
     """A finding that is off by default must not stand in for one that is on."""
-    return finding.chain[-1].node, finding.code in OPT_IN
+    return finding.node, finding.code in OPT_IN
 
 
 def _unread(outcome: Outcome) -> Iterator[Diagnostic]:

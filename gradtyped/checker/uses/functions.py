@@ -13,6 +13,7 @@ from gradtyped.checker.interpreter import (
 )
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.records import Free
 from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.uses import single_samples
 from gradtyped.checker.uses.inference import Inference
@@ -43,7 +44,7 @@ def check(
     if is_preset or function.name.endswith(".__init__"):
         result = run.settled(single_samples.run_body(run, frame, values))
         outcome.followed = not run.over_budget and has_a_stated_shape(result)
-        outcome.requirements = run.facts.equations(frame.mark) if run.observed is not None else []
+        outcome.requirements = run.facts.equations(frame.mark) if run.watch else []
     else:
         _infer(run, function, values, outcome)
 
@@ -58,7 +59,7 @@ def enter(
     frame = Frame(Scope(function.module, function.closure), function, 0)
     run.start_over(frame)
     frame.receiver = next(iter(values.values()), None)
-    is_building, run.is_scenario = is_constructor or is_preset, is_preset
+    is_building, run.given.is_scenario = is_constructor or is_preset, is_preset
     inventor = symbolic.Inventor(
         run, values, Kind.CONSTRUCTOR if is_building else Kind.ARGUMENT, uses_defaults=is_preset
     )
@@ -104,7 +105,7 @@ def _infer(run: Run, function: Function, values: Keywords, outcome: Outcome) -> 
         return single_samples.run_body(run, frame, arguments)
 
     is_model = function.name.endswith(".forward") and not has_shapes(run, function)
-    run.frees_sizes = run.frees_constants = is_model
+    run.given.free = Free.ALL if is_model else Free.NOTHING
     trial = Inference(run, function, values, call).best()
     outcome.findings += trial.findings
     outcome.revealed |= trial.revealed

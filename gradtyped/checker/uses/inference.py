@@ -6,9 +6,9 @@ A mistake counts only if it stands under every other reading of the inputs that 
 from gradtyped.checker.interpreter import hint_reader
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, unknown_dims
-from gradtyped.checker.sizes.verdicts import names_a_batch
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Site
+from gradtyped.checker.state.records import Inquiry
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses.trials import Call, Trial, attempt, past_losses
 from gradtyped.checker.values.core import MAIN_INPUT, Keywords, Unknown, Value
@@ -62,7 +62,7 @@ class Inference:
     def best(self, *, stops: bool = False) -> Trial:
         """The most informed trial whose findings hold for all inputs."""
         sought = self.values[self.inputs[0]] if self.inputs else None
-        first = attempt(self.run, self.call, self.values, sought=sought, stops=stops)
+        first = attempt(self.run, self.call, self.values, Inquiry(sought, stops))
         main = next((name for name in self.inputs if name in first.shapes), None)
         if main is None or (first.errors and not first.cut_short):
             return past_losses(self.run, self.call, self.values, first)
@@ -80,11 +80,11 @@ class Inference:
     def _with_ranks(self, main: str, shapes: dict[str, Shape], stops: bool) -> Trial:
         known = self._ranked(shapes)
         values = self._values(main, known)
-        trial = attempt(self.run, self.call, values, stops=stops)
+        trial = attempt(self.run, self.call, values, Inquiry(stops=stops))
         if not trial.errors and (more := self._ranked(trial.shapes)).keys() - known.keys():
             known = more | known
             values = self._values(main, known)
-            trial = attempt(self.run, self.call, values, stops=stops)
+            trial = attempt(self.run, self.call, values, Inquiry(stops=stops))
         trial = past_losses(self.run, self.call, values, trial)
         trial = self._unless_stretched(trial, main, values, stops)
         return self._for_other_ranks(main, known, trial)
@@ -94,13 +94,13 @@ class Inference:
         tensor = values[main]
         assert isinstance(tensor, Tensor)
         for position, size in enumerate(plain(tensor.shape)):
-            if trial.findings and size.symbol in trial.unstretched - trial.reduced:
+            if trial.findings and size.symbol in trial.inquiry.unstretched - trial.inquiry.reduced:
                 shape = (*tensor.shape[:position], Dim.of(1), *tensor.shape[position + 1 :])
                 changed = values | {main: tensor.with_shape(shape)}
-                other = attempt(self.run, self.call, changed, stops=stops)
+                other = attempt(self.run, self.call, changed, Inquiry(stops=stops))
                 if not other.failed:
-                    again = {finding.chain[-1].node for finding in other.findings}
-                    trial.findings = [f for f in trial.findings if f.chain[-1].node in again]
+                    again = {finding.node for finding in other.findings}
+                    trial.findings = [f for f in trial.findings if f.node in again]
                     trial.failed = False
         return trial
 
@@ -119,17 +119,17 @@ class Inference:
             furthest = max(furthest, trial, key=_progress)
         # What is declared an `int` or a `float` is often a tensor too.
         numbers = {name: Unknown(name) for name, value in self.values.items() if _is_number(value)}
-        if numbers and not self.run.is_scenario:
+        if numbers and not self.run.given.is_scenario:
             self.values = self.values | numbers
             return self._for_any_rank(main, first)
         return _with_failure(first, furthest, main)
 
     def _guess(self, main: str, shapes: dict[str, Shape]) -> Trial:
         values = self._values(main, shapes)
-        trial = attempt(self.run, self.call, values, stops=True)
+        trial = attempt(self.run, self.call, values, Inquiry(stops=True))
         trial = self._unless_stretched(trial, main, values, stops=True)
         # A branch that fails at this rank may be the one for another.
-        counting = (f for f in trial.findings if trial.failed or not f.is_in_a_branch)
+        counting = (f for f in trial.findings if trial.failed or not f.doubt)
         trial.findings = [f for f in counting if not f.withdrawn]
         return self._for_other_ranks(main, shapes, trial)
 
@@ -137,7 +137,7 @@ class Inference:
         """An input of open rank hides the rank of all that it is added to."""
         is_open = (n for n in self.inputs if n in trial.shapes and n not in shapes)
         name = next((n for n in is_open if self._is_one_tensor(n) and not _is_mask(n)), None)
-        if name is None or not (trial.passes and self.run.is_scenario):
+        if name is None or not (trial.passes and self.run.given.is_scenario):
             return trial
         shape, furthest = trial.shapes[name], Trial(failed=True)
         least = len(plain(shape))
@@ -185,14 +185,11 @@ class Inference:
             name = f"{argument}_{position}"
         while name in (n for p, n in given.items() if p < position):
             name += "_"
-        is_first = self.is_forward and not position
-        is_a_letter = position and given.get(position - 1) == "a"  # As in `a, b, c = x.shape`.
-        is_batch = self.is_forward and rank > 1 and names_a_batch(name) and not is_a_letter
-        key = name, is_batch, is_first and rank > 2
+        key = name, self.is_forward and rank > 1 and not position
         if key not in self.run.input_axes:
             size = self.run.input_axes[key] = Dim.named(name, Kind.INPUT, object())
             (symbol,) = size.symbols
-            _, symbol.is_batch, symbol.is_leading = key
+            symbol.is_batch = key[1]
         return self.run.input_axes[key]
 
 
@@ -213,7 +210,7 @@ def _is_mask(name: str) -> bool:
 
 def _progress(trial: Trial) -> tuple[bool, int, int]:
     """Only a mistake of shape speaks against a rank."""
-    places = {finding.chain[-1].node for finding in trial.errors if finding.code is Code.SHAPE}
+    places = {finding.node for finding in trial.errors if finding.code is Code.SHAPE}
     return not (trial.failed or places), -max(len(places), 1), trial.steps
 
 

@@ -16,11 +16,13 @@ from gradtyped.checker.interpreter import (
     statements,
     symbolic,
 )
+from gradtyped.checker.interpreter.watching import Watch
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.bindings import stored_names
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.run import DOOMED, Built, Frame, PathEnded, Run
+from gradtyped.checker.state.records import Built
+from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
 from gradtyped.checker.uses import functions, options
 from gradtyped.checker.uses.units import Def, Outcome, Unit, units_in
 from gradtyped.checker.values.core import Instance, Unknown, Value
@@ -48,7 +50,7 @@ class Entries:
         if unit not in self._outcomes:
             parent = self.parents.get(unit)
             if isinstance(unit, ast.Module):
-                if self._alone(unit, self._top_level).closing_call and self._main:
+                if self._alone(unit, self._top_level).given.closing_call and self._main:
                     options.hand_over(self._outcomes[unit], self._main, self.outcome(self._main))
             elif isinstance(unit, ast.ClassDef):
                 self._alone(unit, lambda run: self._class_body(run, unit))
@@ -101,28 +103,29 @@ class Entries:
         run = self.new_run()
         self._attempt(unit, run, check)
         run.heap.undo(0)  # It may have written to objects that other checks share.
-        if run.configured_at is not None:
+        if run.seen.configured_at is not None:
             for_any, models = self._outcomes[unit], self.built.pop(unit, (run, []))[1]
             options.start_with_defaults(run, self.module, unit)
             self._attempt(unit, run, check)
             run.heap.undo(0)
             options.combine(run, self._outcomes[unit], for_any)
-            self.built[unit] = run, options.models(run.built or [], models)
+            self.built[unit] = run, options.models(run.seen.built or [], models)
         return run
 
     def _attempt(self, unit: Unit, run: Run, check: Callable[[Run], object]) -> None:
         outcome = self._outcomes[unit] = Outcome()
-        run.findings, run.revealed = outcome.findings, outcome.revealed
-        run.constructions, run.built = outcome.constructions, []
-        run.observed, run.blames = outcome.observed if self.observe else None, outcome.blames
+        run.findings, run.seen.revealed = outcome.findings, outcome.revealed
+        run.seen.constructions, run.seen.built = outcome.constructions, []
+        calls = run.watch.calls if run.watch else None
+        run.watch = Watch(outcome.observed, calls, outcome.blames) if self.observe else None
         try:
             with suppress(PathEnded):
                 check(run)
         except Exception as fault:
             outcome.fault = fault
         outcome.steps = run.steps
-        if run.built:
-            self.built[unit] = run, run.built
+        if run.seen.built:
+            self.built[unit] = run, run.seen.built
 
     def _top_level(self, run: Run) -> None:
         run.globals = run.frame.scope
@@ -152,7 +155,7 @@ class Entries:
         def receiver(cls: Class) -> Value:
             nonlocal built, mark
             if built is None:
-                observed, run.observed = run.observed, None
+                watch, run.watch = run.watch, None
                 if (built := fresh) is None:
                     run.budget = functions.UNANNOTATED_BUDGET
                     inventor = symbolic.Inventor(run, {}, Kind.CONSTRUCTOR)
@@ -161,7 +164,7 @@ class Entries:
                     lifetimes.forget_later_changes(run, built)
                 if isinstance(built, Instance):
                     lifetimes.forget_overridden(run, built)
-                run.observed, mark = observed, run.heap.mark()
+                run.watch, mark = watch, run.heap.mark()
             return built
 
         def constructor(run: Run, unit: Def) -> None:

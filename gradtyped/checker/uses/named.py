@@ -14,7 +14,8 @@ from gradtyped.checker.source.bindings import stored_names
 from gradtyped.checker.source.module import Module, Provenance
 from gradtyped.checker.state.codes import OPT_IN, Code
 from gradtyped.checker.state.findings import Finding
-from gradtyped.checker.state.run import DOOMED, Built, Frame, PathEnded, Run
+from gradtyped.checker.state.records import Built
+from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
 from gradtyped.checker.uses import scenarios
 from gradtyped.checker.uses.units import Outcome
 from gradtyped.checker.values.core import External, Instance, Unknown, Value, is_constant
@@ -47,8 +48,8 @@ class NamedEntry:
         self.outcome = Outcome()
         self.result: Value = Unknown()
         self.gap: str | None = None
-        self.covered = run.covered
-        run.uses_defaults = run.is_whole_program = True
+        self.covered = run.seen.covered
+        run.given.uses_defaults = run.given.is_whole_program = True
         self._source = _Source(self.module, expression)
         (statement,) = self._source.tree.body
         assert isinstance(statement, ast.Expr)
@@ -102,10 +103,10 @@ class NamedEntry:
         scope = self._scope(run)
         if self._undefined:
             return
-        run.findings, run.constructions = self.outcome.findings, self.outcome.constructions
+        run.findings, run.seen.constructions = self.outcome.findings, self.outcome.constructions
         run.start_over(Frame(scope, None, 0))
         run.mode = run.mode._replace(unknown_defaults=self.module.changes_torch_defaults)
-        run.budget, run.is_scenario, run.stops_at_failure = BUDGET, True, True
+        run.budget, run.given.is_scenario, run.inquiry.stops = BUDGET, True, True
         result = self.result = run.settled(expressions.evaluate(run, self._node))
         if DOOMED in run.facts.store:
             self.gap = "it ends in an exception"
@@ -121,7 +122,7 @@ class NamedEntry:
         built = Built(model, None, run.site._replace(node=self._node), run.heap.changes(0), False)
         run.heap.undo(0)
         self.outcome.findings += scenarios.of_call(run, built)
-        if scenarios.forward_of(model.cls) not in run.covered:
+        if scenarios.forward_of(model.cls) not in run.seen.covered:
             self.gap = "it only builds a model, so call that with an input"
 
     def _scope(self, run: Run) -> Scope:

@@ -8,17 +8,18 @@ import ast
 
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN
-from gradtyped.checker.state.run import Built, Frame, Run
+from gradtyped.checker.state.records import Built
+from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.uses.units import Def, Outcome, Unit
 from gradtyped.checker.values.definitions import Scope
 
 
 def start_with_defaults(run: Run, module: Module, unit: Unit) -> None:
     run.start_over(Frame(Scope(module), None, 0))
-    run.memo, run.globals, run.configured_at = {}, None, None
-    run.uses_defaults = True
-    run.closing_call = _last_call(module.tree.body)
-    run.is_whole_program = isinstance(unit, ast.Module) or unit is main_of(module)
+    run.memo, run.globals, run.seen.configured_at = {}, None, None
+    run.given.uses_defaults = True
+    run.given.closing_call = _last_call(module.tree.body)
+    run.given.is_whole_program = isinstance(unit, ast.Module) or unit is main_of(module)
 
 
 def main_of(module: Module) -> Def | None:
@@ -40,20 +41,20 @@ def hand_over(top_level: Outcome, main: Def, outcome: Outcome) -> None:
 
 def combine(run: Run, by_default: Outcome, for_any: Outcome) -> None:
     """Add to the second outcome what only the first has."""
-    anyway = {finding.chain[-1].node for finding in for_any.findings}
+    anyway = {finding.node for finding in for_any.findings}
     for finding in by_default.findings:
-        if finding.chain[-1].node not in anyway:
-            finding.configured_at = run.configured_at
+        if finding.node not in anyway:
+            finding.configured_at = run.seen.configured_at
     # Where both fail, the sizes that the options give are the clearer.
-    failing = {f.chain[-1].node for f in by_default.findings if f.code not in OPT_IN}
-    by_default.findings += [f for f in for_any.findings if f.chain[-1].node not in failing]
+    failing = {f.node for f in by_default.findings if f.code not in OPT_IN}
+    by_default.findings += [f for f in for_any.findings if f.node not in failing]
     by_default.constructions += for_any.constructions
     by_default.revealed = for_any.revealed | by_default.revealed
     by_default.observed = for_any.observed | by_default.observed
     by_default.followed |= for_any.followed
     by_default.fault = by_default.fault or for_any.fault
-    by_default.unread = run.unread
-    run.uses_defaults = False  # The models of other branches are yet to be tried in this run.
+    by_default.unread = run.seen.unread
+    run.given.uses_defaults = False  # The models of other branches are yet to be tried in this run.
 
 
 def models(by_default: list[Built], for_any: list[Built]) -> list[Built]:

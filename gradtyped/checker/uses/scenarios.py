@@ -12,16 +12,18 @@ from gradtyped.checker.interpreter import (
     names,
     symbolic,
 )
+from gradtyped.checker.interpreter.watching import Watch
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.sizes.shapes import plain
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.findings import Finding, Forced, Site
+from gradtyped.checker.state.findings import Finding, Site
 from gradtyped.checker.state.forgetting import registered_tensors
-from gradtyped.checker.state.run import DOOMED, Built, Frame, PathEnded, Run
+from gradtyped.checker.state.records import Built, Free
+from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
 from gradtyped.checker.uses.inference import Inference, as_mask
 from gradtyped.checker.uses.settings import Settings
 from gradtyped.checker.uses.trials import Trial
-from gradtyped.checker.values.core import Choice, Instance, Keywords, List, Unknown, Value
+from gradtyped.checker.values.core import Choice, Instance, Keywords, List, Unknown, Value, as_int
 from gradtyped.checker.values.definitions import Class, Function, Scope
 from gradtyped.checker.values.descriptions import quote
 from gradtyped.checker.values.tensors import Tensor
@@ -42,17 +44,17 @@ def of_call(run: Run, built: Built) -> list[Finding]:
 
 def of_defaults(run: Run, cls: Class) -> list[Finding]:
     """What has no default stays symbolic. So does a width of 0 or -1, which the caller gives."""
-    for frees_placeholders in False, True:
-        with suppress(_HasPlaceholders):
-            return _of_defaults(run, cls, frees_placeholders)
-    return []
+    try:
+        return _of_defaults(run, cls, frees_placeholders=False)
+    except _HasPlaceholders:
+        return _of_defaults(run, cls, frees_placeholders=True)
 
 
 class _HasPlaceholders(Exception):
-    pass
+    """A default that cannot be used as it is has stopped the constructor, or emptied a weight."""
 
 
-def _of_defaults(run: Run, cls: Class, frees_placeholders: bool) -> list[Finding]:
+def _of_defaults(run: Run, cls: Class, *, frees_placeholders: bool) -> list[Finding]:
     name = ast.copy_location(ast.Name(cls.name), cls.node)
     name.end_lineno, name.col_offset = name.lineno, cls.node.col_offset + len("class ")
     name.end_col_offset = name.col_offset + len(cls.name.encode())
@@ -73,17 +75,19 @@ def _of_defaults(run: Run, cls: Class, frees_placeholders: bool) -> list[Finding
         with run.capturing() as found, suppress(PathEnded):
             try:
                 model = construction.from_any_arguments(run, cls, inventor)
-                run.spent += run.steps
-                if not frees_placeholders and _has_empty_weights(run, model):
+                run.seen.spent += run.steps
+                if inventor.took_a_placeholder and (found or _has_empty_weights(run, model)):
                     raise _HasPlaceholders
                 if not (is_last or found) and settings.learn(run, model, inventor.values):
                     return None
                 if isinstance(model, Instance) and not (found or DOOMED in run.facts.store):
-                    run.frees_constants = True
+                    run.given.free = Free.ALL
                     found += _forward(run, model)
                 return found
             finally:
                 run.heap.undo(0)
+        if found and inventor.took_a_placeholder:
+            raise _HasPlaceholders
         return found or None
 
     settings = Settings()
@@ -94,7 +98,7 @@ def _of_defaults(run: Run, cls: Class, frees_placeholders: bool) -> list[Finding
         if again == []:
             return []
         found = found or again
-    if any(map(_has_a_placeholder, found or ())):
+    if inventor.took_a_placeholder and any(map(_has_a_placeholder, found or ())):
         raise _HasPlaceholders
     # A block's widths may differ once it is given a `downsample`.
     layers = _optional_layers(run, cls, found[0]) if found else {}
@@ -109,7 +113,7 @@ def _optional_layers(run: Run, cls: Class, finding: Finding) -> Keywords:
         construction.written_method(run, cls, "__init__"),
         finding.chain[-1].function,
     )
-    if constructor is None or method is None or finding.forced is not Forced.EQUAL_OR_ONE:
+    if constructor is None or method is None or not finding.is_forced:
         return {}
     tests = (node.test for node in ast.walk(method.node) if isinstance(node, ast.If | ast.IfExp))
     tested = {word for test in tests for word in method.module.index.of(test).words}
@@ -121,9 +125,8 @@ def _optional_layers(run: Run, cls: Class, finding: Finding) -> Keywords:
 
 
 def _has_a_placeholder(finding: Finding) -> bool:
-    sizes = (solved.constant for _, solved in finding.sizes)
-    is_refused = "negative size" in finding.message or "above 0" in finding.message
-    return is_refused or any(size is not None and size <= 0 for size in sizes)
+    sizes = [solved for _, solved in finding.sizes] or finding.arguments
+    return any((number := as_int(size)) is not None and number <= 0 for size in sizes)
 
 
 def _has_empty_weights(run: Run, model: Value) -> bool:
@@ -165,9 +168,9 @@ def _settings_class(run: Run, cls: Class) -> Class | None:
 def _start_at(run: Run, site: Site) -> None:
     frame = Frame(Scope(site.module), None, 0)
     run.start_over(frame)
-    run.is_scenario = True
-    frame.node, run.built, run.globals = site.node, None, None
-    run.observed = None if run.calls is None else {}
+    run.given.is_scenario = True
+    frame.node, run.seen.built, run.globals = site.node, None, None
+    run.watch = Watch(calls=run.watch.calls) if run.watch and run.watch.calls is not None else None
 
 
 def _forward(run: Run, model: Instance) -> list[Finding]:
@@ -179,9 +182,9 @@ def _forward(run: Run, model: Instance) -> list[Finding]:
     ):
         return []
     lifetimes.forget_set_up(run, model, run.frame.module)
-    run.frees_sizes = True
+    run.given.free = max(run.given.free, Free.INPUTS)
     trial = _trial(run, model, function, set())
-    is_at_a_layer = any(finding.message.startswith("expects") for finding in trial.findings)
+    is_at_a_layer = any(finding.is_in_a_layer for finding in trial.findings)
     if is_at_a_layer and _works_with_an_optional_input(run, model, function):
         return []
     return trial.findings
@@ -252,7 +255,7 @@ def _as_main_input(value: Value) -> None:
     sizes = plain(value.shape) if isinstance(value, Tensor) else ()
     for position, size in enumerate(sizes):
         if (symbol := size.symbol) and symbol.kind is Kind.ARGUMENT:
-            symbol.kind, symbol.is_leading = Kind.INPUT, not position and len(sizes) > 2
+            symbol.kind, symbol.is_batch = Kind.INPUT, not position and len(sizes) > 1
 
 
 def _told(

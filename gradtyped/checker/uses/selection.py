@@ -66,16 +66,16 @@ class Scenarios:
                 self._try(run, partial(scenarios.of_call, run, built))
 
     def _try(self, run: Run, check: Callable[[], list[Finding]]) -> None:
-        run.constructions, run.spent, run.covered = [], 0, set()
+        run.seen.constructions, run.seen.spent, run.seen.covered = [], 0, set()
         try:
             self.outcome.findings += check()
         except Exception as fault:
             self.outcome.fault = fault
             run.heap.undo(0)
-        self.outcome.steps += run.spent
-        self.outcome.constructions += run.constructions
-        self._tried |= {construction.cls for construction in run.constructions}
-        self.covered |= run.covered
+        self.outcome.steps += run.seen.spent
+        self.outcome.constructions += run.seen.constructions
+        self._tried |= {construction.cls for construction in run.seen.constructions}
+        self.covered |= run.seen.covered
 
     def _presets(self) -> list[tuple[bool, Unit]]:
         """First, one of each group that names the same functions and models."""

@@ -31,7 +31,7 @@ class Settings:
             if isinstance(value, Unknown) and _is_a_list(name, value):
                 if symbol not in used:  # Otherwise it may be an int too, as a kernel's size may.
                     self._lists[name] = value
-            elif symbol in run.counted and symbol not in used:
+            elif symbol in run.seen.counted and symbol not in used:
                 self._counts.append(name)
             elif symbol in used and isinstance(value, Unknown) and not parts:
                 self._ints[name] = size

@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gradtyped.checker.sizes.dims import Dim, Symbol
+from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, split
-from gradtyped.checker.state.findings import Finding
-from gradtyped.checker.state.run import DOOMED, Doubt, PathEnded, RankFound, Run
+from gradtyped.checker.state.findings import Doubt, Finding
+from gradtyped.checker.state.records import Inquiry
+from gradtyped.checker.state.run import DOOMED, PathEnded, RankFound, Run
 from gradtyped.checker.values.core import Keywords, Value
 from gradtyped.checker.values.traversal import has_a_stated_shape
 
@@ -22,13 +23,11 @@ class Trial:
     cut_short: bool = False
     followed: bool = False
     steps: int = 0
-    losses: dict[ast.If, bool] = field(default_factory=dict)
+    inquiry: Inquiry = field(default_factory=Inquiry)
     # What holds of each argument on all normal exits, and what the code calls its axes.
     # Those after a run count from the end.
     shapes: dict[str, Shape] = field(default_factory=dict)
     axis_names: dict[tuple[str, int], str] = field(default_factory=dict)
-    unstretched: set[Symbol] = field(default_factory=set)
-    reduced: set[Symbol] = field(default_factory=set)
     requirements: list[tuple[Dim, Dim]] = field(default_factory=list)
     revealed: dict[ast.expr, Value] = field(default_factory=dict)
     observed: dict[ast.expr, Value] = field(default_factory=dict)
@@ -40,19 +39,16 @@ class Trial:
     @property
     def errors(self) -> list[Finding]:
         """The findings that no way of building the model could excuse."""
-        return [f for f in self.findings if f.forced is None and not f.withdrawn]
+        return [f for f in self.findings if not (f.is_forced or f.withdrawn)]
 
 
-def attempt(
-    run: Run, call: Call, values: Keywords, *, sought: Value = None, stops: bool = False
-) -> Trial:
-    """With `sought`, it ends once that value's rank is known; with `stops`, once it fails."""
-    trial, mark, mode, frame = Trial(), run.heap.mark(), run.mode, run.frame
-    outer, calls = (run.findings, run.revealed, run.observed), len(run.calls or ())
-    run.findings, run.revealed, run.unstretched = trial.findings, trial.revealed, trial.unstretched
-    run.reduced, run.losses = trial.reduced, trial.losses
-    run.observed = None if run.observed is None else trial.observed
-    run.sought, run.stops_at_failure, run.steps, run.forks = sought, stops, 0, 0
+def attempt(run: Run, call: Call, values: Keywords, inquiry: Inquiry) -> Trial:
+    trial, mark, mode, frame = Trial(inquiry=inquiry), run.heap.mark(), run.mode, run.frame
+    outer = run.findings, run.seen.revealed, run.inquiry, run.watch
+    run.findings, run.seen.revealed, run.inquiry = trial.findings, trial.revealed, inquiry
+    run.watch = run.watch and replace(run.watch, observed=trial.observed)
+    calls = run.watch.calls if run.watch and run.watch.calls is not None else {}
+    known_calls, run.steps, run.forks = len(calls), 0, 0
     frame.doubt, frame.exits, frame.mark = Doubt.NONE, [], mark
     try:
         result = call(dict(values))
@@ -62,33 +58,30 @@ def attempt(
     except RankFound:
         trial.cut_short = True
     trial.failed |= DOOMED in run.facts.store
-    trial.steps, run.spent = run.steps, run.spent + run.steps
+    trial.steps = run.steps
+    run.seen.spent += run.steps
     if not trial.failed:
         _read_facts(run, trial, values, mark)
-    while (trial.failed or trial.cut_short) and run.calls and len(run.calls) > calls:
-        run.calls.popitem()
+    while (trial.failed or trial.cut_short) and len(calls) > known_calls:
+        calls.popitem()
     run.heap.undo(mark)
-    run.findings, run.revealed, run.observed = outer
-    run.sought, run.stops_at_failure, run.mode = None, False, mode
+    run.findings, run.seen.revealed, run.inquiry, run.watch = outer
+    run.mode = mode
     return trial
 
 
 def past_losses(run: Run, call: Call, values: Keywords, trial: Trial) -> Trial:
     """An unknown value on one branch must not hide a mistake that follows the other."""
-    if trial.losses and not (trial.findings or trial.cut_short):
-        run.decisions = trial.losses
-        again = attempt(run, call, values)
-        run.decisions, end = {}, max(node.end_lineno or 0 for node in trial.losses)
-        trial.findings = [
-            finding
-            for finding in again.errors
-            if finding.chain[0].node.lineno > end and not (finding.is_in_a_branch or finding.notes)
-        ]
+    if (losses := trial.inquiry.losses) and not (trial.findings or trial.cut_short):
+        again = attempt(run, call, values, Inquiry(decisions=losses))
+        end = max(node.end_lineno or 0 for node in losses)
+        later = (finding for finding in again.errors if finding.chain[0].node.lineno > end)
+        trial.findings = [finding for finding in later if not (finding.doubt or finding.notes)]
     return trial
 
 
 def _read_facts(run: Run, trial: Trial, values: Keywords, mark: int) -> None:
-    if run.observed is not None:
+    if run.watch:
         trial.requirements = run.facts.equations(mark)
     for name, value in values.items():
         if (shape := run.shape_of(value)) is not None:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.state.findings import Finding, Site
-from gradtyped.checker.state.run import Construction
+from gradtyped.checker.state.records import Construction
 from gradtyped.checker.values.core import Value
 
 Def: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from gradtyped.checker.insight.signatures import naming
 from gradtyped.checker.insight.signatures.forms import ArrayForm, Form, besides_none
 from gradtyped.checker.interpreter import functions
+from gradtyped.checker.interpreter.watching import Watch
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.facts import Facts
-from gradtyped.checker.state.run import Doubt, Run
+from gradtyped.checker.state.findings import Doubt
+from gradtyped.checker.state.records import Inquiry
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses.trials import attempt
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import Choice, Keywords, List, Record, Repeat, Unknown, Value
@@ -100,10 +103,10 @@ def probe(
         found.batches = {*map(run.facts.size, is_batch)}
         return result
 
-    run.observed, run.calls = {}, {}
+    run.watch = Watch(calls={})
     # While something is sought, layers tell which axis they take as their batch.
-    trial = attempt(run, call, values, sought=object())
-    run.observed = run.calls = None
+    trial = attempt(run, call, values, Inquiry(sought=object()))
+    run.watch = None
     errors = {finding.code for finding in trial.errors} & {Code.SHAPE, Code.DTYPE}
     if trial.failed:
         return Probe(errors=errors)
@@ -112,8 +115,9 @@ def probe(
 
 
 def _read_names(run: Run, function: Function, values: Keywords, found: Probe) -> None:
-    callees = [(call.observed, found.callee_names) for call in (run.calls or {}).values()]
-    for observed, names in (run.observed or {}, found.names), *callees:
+    assert run.watch
+    callees = [(call.observed, found.callee_names) for call in (run.watch.calls or {}).values()]
+    for observed, names in (run.watch.observed, found.names), *callees:
         for size, name in naming.names_in(observed):
             if naming.is_a_name(name):
                 names.setdefault(run.facts.size(size), name)
@@ -133,7 +137,8 @@ def _read_names(run: Run, function: Function, values: Keywords, found: Probe) ->
 
 def _passed(run: Run) -> Iterator[tuple[Function, str, Shape]]:
     """A parameter has its argument's value where it is first read, unless that is too late."""
-    for call in (run.calls or {}).values():
+    assert run.watch
+    for call in (run.watch.calls or {}).values():
         waiting = {parameter.arg for parameter in call.function.parameters}
         for node, value in call.observed.items():
             if isinstance(node, ast.Name) and node.id in waiting:

@@ -48,7 +48,7 @@ def read_tree(run: Run, path: Path, parse: Parser) -> Tree:
 
 def refuse(run: Run, what: str, why: Refused) -> Unknown:
     message = f"the values of {what} are unknown, since {why}"
-    run.unread.append((run.own_site, message if message.isprintable() else ascii(message)))
+    run.seen.unread.append((run.own_site, message if message.isprintable() else ascii(message)))
     return Unknown()
 
 

@@ -54,7 +54,7 @@ def length(op: Op, value: Value) -> Value:
 def numbers(op: Op, first: Dim, second: Dim | None = None, step: Dim | None = None) -> Value:
     start, stop = (Dim.of(0), first) if second is None else (first, second)
     step = Dim.of(1) if step is None else step
-    op.run.counted |= stop.symbols
+    op.run.seen.counted |= stop.symbols
     downwards = (step.constant or 0) < 0
     count = (start - stop).ceil_div(-step) if downwards else (stop - start).ceil_div(step)
     if count.constant is None and all(k < 0 or not m for m, k in count.terms.items()):

@@ -17,8 +17,9 @@ from gradtyped.checker.interpreter import (
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.dims import Dim, Kind
+from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget
-from gradtyped.checker.state.run import Doubt, PathEnded, Run
+from gradtyped.checker.state.run import PathEnded, Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,

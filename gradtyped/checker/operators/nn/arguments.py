@@ -62,9 +62,14 @@ def batched(op: Op, tensor: Tensor, rank: int) -> tuple[Shape, Dims]:
 def treat_as_batch(op: Op, size: Dim) -> None:
     """An input's first axis that a layer takes as its batch is one, and is called so."""
     symbol, store = size.symbol, op.facts.store
-    if symbol and symbol.is_leading and (symbol, BATCH) not in store:
+    if symbol and symbol.is_batch and (symbol, BATCH) not in store:
         op.facts.learn((symbol, BATCH), True)
-    elif symbol and op.run.sought is not None and not symbol.name and (symbol, str) not in store:
+    elif (
+        symbol
+        and op.run.inquiry.sought is not None
+        and not symbol.name
+        and (symbol, str) not in store
+    ):
         op.facts.learn((symbol, str), "batch")
 
 

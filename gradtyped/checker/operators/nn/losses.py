@@ -2,11 +2,11 @@
 
 import functools
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.broadcasting import (
     broadcast,
     broadcast_shapes,
     broadcast_to,
-    report_if_local,
 )
 from gradtyped.checker.operators.nn.arguments import flag, floats, functional, shaped
 from gradtyped.checker.operators.op import Op
@@ -127,7 +127,7 @@ def paired(op: Op, input: Tensor, target: Tensor) -> Shape | None:
     shape = broadcast_shapes(op, input.shape, target.shape, message, input, target)
     if _is_stretched(op, op.facts.shape(input.shape), op.facts.shape(target.shape)):
         message = "broadcasts {} against the target {}, so it compares {} pairs"
-        if report_if_local(op, Code.BROADCAST, message, input, target, shape):
+        if paths.remark(op.run, Code.BROADCAST, message, input, target, shape):
             return None
     return shape
 

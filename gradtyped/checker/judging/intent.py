@@ -9,14 +9,14 @@ from gradtyped.checker.sizes.dims import Dim, Symbol
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.source.syntax import Syntax
-from gradtyped.checker.state.findings import Finding, Forced
-from gradtyped.checker.state.run import Construction
+from gradtyped.checker.state.findings import Finding, Need
+from gradtyped.checker.state.records import Construction
 from gradtyped.checker.values.definitions import Constructor
 
 # A class that more modules use is taken to be used in every way.
 MAX_USERS = 24
 MAX_DEPTH = 5
-# The lines of an example in a comment.
+# The lines of an example in a docstring.
 MAX_EXAMPLE = 24
 
 
@@ -28,14 +28,14 @@ class Intent:
         self._constructions = constructions
 
     def excuses(self, finding: Finding) -> bool:
-        if finding.forced is None:
+        if not finding.is_forced:
             return False
         (_, a), (_, b) = finding.sizes
         return self._may_hold(a, b, finding, 0)
 
     def _may_hold(self, a: Dim, b: Dim, finding: Finding, depth: int) -> bool:
         """Annotations state what is free, so there it takes proof that the two are equal."""
-        if a == b or (finding.forced is Forced.EQUAL_OR_ONE and 1 in (a, b)):
+        if a == b or (finding.need is Need.FIT_OR_ONE and 1 in (a, b)):
             return True
         free = (a - b).symbols
         if not free:
@@ -107,7 +107,7 @@ def _are_its_own(sizes: dict[str, Dim], node: ast.ClassDef) -> bool:
 
 
 def _examples(owner: Constructor) -> Iterator[dict[str, Dim]]:
-    """The calls of a class in its module's comments and docstrings."""
+    """The calls of a class in its module's doctests."""
     initializers = (
         n for n in owner.node.body if isinstance(n, ast.FunctionDef) and n.name == "__init__"
     )
@@ -115,8 +115,8 @@ def _examples(owner: Constructor) -> Iterator[dict[str, Dim]]:
     lines = owner.module.lines
     for number, line in enumerate(lines):
         before, call, after = line.partition(f"{owner.node.name}(")
-        if call and before.lstrip().startswith(("#", ">>>")):
-            later = (each.lstrip(" #>.") for each in lines[number + 1 : number + MAX_EXAMPLE])
+        if call and before.lstrip().startswith(">>>"):
+            later = (each.lstrip(" >.") for each in lines[number + 1 : number + MAX_EXAMPLE])
             if (node := _first_call("\n".join((call + after, *later)))) is not None:
                 given = dict(zip(names, node.args, strict=False)) | {
                     k.arg: k.value for k in node.keywords if k.arg

@@ -1,0 +1,90 @@
+"""What a run is told before it starts, and what it has shown when it ends."""
+
+from __future__ import annotations
+
+import ast
+import enum
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gradtyped.checker.sizes.dims import Dim, Symbol
+from gradtyped.checker.state.findings import Finding, Site
+from gradtyped.checker.state.heap import Changes
+from gradtyped.checker.values.core import Instance, Value
+
+
+class Free(enum.IntEnum):
+    """Which sizes the caller is at liberty to choose, in code that does not declare them."""
+
+    NOTHING = 0
+    INPUTS = 1  # A model's input, and its constructor's sizes apart from each other.
+    ALL = 2  # Those apart from the constants in its code, too.
+
+
+@dataclass(slots=True)
+class Premises:
+    """What the use at hand takes as given."""
+
+    is_scenario: bool = False
+    # A combinator's layers must fit each other, as if it had a shape annotation.
+    is_combinator: bool = False
+    free: Free = Free.NOTHING
+    # Whether options and configuration files give their values, or are unknown.
+    uses_defaults: bool = False
+    # Whether the check begins where the program does, so that it sees only the code that the
+    # default options lead to. Then `closing_call` is the `main(args)` at the end of the script.
+    is_whole_program: bool = False
+    closing_call: ast.Call | None = None
+
+
+@dataclass(slots=True)
+class Inquiry:
+    """One try of a function on particular arguments: what is asked, and then the answers."""
+
+    # The try ends once this argument's rank is known, or with `stops` once it fails.
+    sought: Value = None
+    stops: bool = False
+    # The branches to take without a fork, and those that knew more than their other side.
+    decisions: dict[ast.If, bool] = field(default_factory=dict)
+    losses: dict[ast.If, bool] = field(default_factory=dict)
+    # The input's axes that a broadcast took not to be 1, and those that are summed over.
+    unstretched: set[Symbol] = field(default_factory=set)
+    reduced: set[Symbol] = field(default_factory=set)
+    # The batches that a bare `squeeze` has met, each with what to say if a batch of one fails.
+    squeezed: list[tuple[Dim, Finding]] = field(default_factory=list)
+
+
+class Construction(NamedTuple):
+    """The sizes that a call gives to a class's parameters."""
+
+    cls: ast.ClassDef
+    sizes: dict[str, Dim]
+
+
+class Built(NamedTuple):
+    """A model, the call that built it, and the state just after that call."""
+
+    model: Instance
+    key: object
+    site: Site
+    state: Changes
+    takes_models: bool
+
+
+@dataclass(slots=True)
+class Evidence:
+    """What a run has seen, besides its findings."""
+
+    # Each `forward` that has been followed to a tensor, where its errors count.
+    covered: set[ast.AST] = field(default_factory=set)
+    constructions: list[Construction] = field(default_factory=list)
+    # The models that other code than a model's constructor has built, if they are wanted.
+    built: list[Built] | None = None
+    # The sizes that have set the length of a `range`.
+    counted: set[Symbol] = field(default_factory=set)
+    revealed: dict[ast.expr, Value] = field(default_factory=dict)
+    # Where the code first asked for options, and the files that could not be read.
+    configured_at: Site | None = None
+    unread: list[tuple[Site, str]] = field(default_factory=list)
+    # The steps of all the tries so far.
+    spent: int = 0
