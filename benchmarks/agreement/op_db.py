@@ -65,7 +65,7 @@ def accepted(entry: Any, *, most: int | None = None) -> Iterator[Accepted]:
     """Each distinct call that real torch accepts, from `most` samples of each dtype."""
     seen: set[str] = set()
     for sample in _samples(entry, most):
-        for call, perform in _forms(entry, sample):
+        for call, perform in forms(entry, sample):
             if (key := repr(call)) in seen:
                 continue
             seen.add(key)
@@ -90,7 +90,7 @@ def refusals(entry: Any) -> Iterator[tuple[str, bool]]:
         sample = bad.sample_input
         if "out" in sample.kwargs:
             continue
-        for call, perform in islice(_forms(entry, sample), 1):
+        for call, perform in islice(forms(entry, sample), 1):
             try:
                 perform()
             except Exception as error:
@@ -119,7 +119,7 @@ def _public(name: str) -> Any:
     return reduce(lambda owner, part: getattr(owner, part, None), name.split("."), torch)
 
 
-def _forms(entry: Any, sample: Any) -> Iterator[Form]:
+def forms(entry: Any, sample: Any) -> Iterator[Form]:
     arguments, keywords = (sample.input, *sample.args), sample.kwargs
 
     def form(path: str, perform: Callable[..., Any]) -> Form:

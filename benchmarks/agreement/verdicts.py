@@ -18,7 +18,7 @@ from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import PathEnded, Run
 from gradtyped.checker.values import core as values
 from gradtyped.checker.values import tensors
-from gradtyped.checker.values.definitions import Scope
+from gradtyped.checker.values.definitions import Autocast, Scope
 from gradtyped.types.dtypes import ANY
 
 # These describe code that runs.
@@ -60,6 +60,7 @@ class Call(NamedTuple):
     path: str
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
+    autocast: Autocast | bool = False
 
     def __repr__(self) -> str:
         given = [*map(repr, self.arguments), *(f"{k}={v!r}" for k, v in self.keywords.items())]
@@ -92,6 +93,7 @@ def ask(call: Call, blur: Random | None = None) -> tuple[values.Value, list[str]
     """The checker's result and errors. With `blur`, parts of the arguments are hidden from it."""
     checker, scope = _checker()
     run = Run(checker.loader, scope)
+    run.mode = run.mode._replace(autocast=call.autocast)
     arguments = tuple(as_value(run, item, blur) for item in call.arguments)
     keywords = {key: as_value(run, item, blur) for key, item in call.keywords.items()}
     try:

@@ -16,7 +16,8 @@ from gradtyped.checker.interpreter import (
     statements,
 )
 from gradtyped.checker.judging import paths
-from gradtyped.checker.operators import misuse
+from gradtyped.checker.operators import misuse, precision
+from gradtyped.checker.operators.op import Failed
 from gradtyped.checker.operators.registry import present
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget, forget_mutable, forget_tensors
@@ -53,6 +54,10 @@ def call(run: Run, function: Function, arguments: Items, keywords: Keywords) -> 
         arguments = tuple(present(run, argument) for argument in arguments)
     if function.module.is_stub:
         misuse.check_stub_call(run, function, arguments)
+        try:
+            arguments, keywords = precision.prepared_for_stub(run, function, arguments, keywords)
+        except Failed:
+            return Unknown()
     recovered = OTHER_KEYWORDS in keywords and _past_a_wrapper(run, function, arguments)
     values = recovered or bind(run, function, arguments, keywords)
     if values is None:

@@ -9,6 +9,7 @@ from gradtyped.checker.interpreter import iteration, symbolic
 from gradtyped.checker.interpreter.shape_matching import Claim, ShapeMatcher
 from gradtyped.checker.operators.broadcasting import withdraw_suspicion
 from gradtyped.checker.operators.op import Failed
+from gradtyped.checker.operators.promotion import castable
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import rank_of
 from gradtyped.checker.state.codes import Code
@@ -186,7 +187,7 @@ class Matcher(ShapeMatcher):
         message = f"{verb} {{}}, got {{}}"
         self.match_shape(Claim(verb, stated, tensor, array))
         withdraw_suspicion(tensor.shape if rank_of(tensor.shape) and len(stated.axes) > 1 else ())
-        if not op.under_autocast(tensor.dtype) & stated.dtypes:
+        if not (castable(tensor.dtype) if self.run.mode.autocast else tensor.dtype) & stated.dtypes:
             op.fail(Code.DTYPE, message, stated, tensor)
         if stated.device is not None and tensor.device.differs_from(stated.device):
             op.fail(Code.DEVICE, f"{message} on {{}}", stated, tensor, tensor.device)

@@ -1,7 +1,7 @@
 """Reaching the rule or stub for an operation: functions, methods and their in-place forms."""
 
 from gradtyped.checker.interpreter import calls, names, symbolic
-from gradtyped.checker.operators import graphs
+from gradtyped.checker.operators import graphs, precision
 from gradtyped.checker.operators.arrays import common_dtype
 from gradtyped.checker.operators.broadcasting import broadcast_to
 from gradtyped.checker.operators.op import Op, Undetermined
@@ -94,7 +94,7 @@ def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Valu
         forget_tensors(run, keywords["out"])
         return rule.unknown_result()
     try:
-        result = rule.apply(run, arguments, keywords)
+        result = rule.apply(run, *precision.prepared(run, path, arguments, keywords))
         return graphs.saving(result) if path in graphs.SAVE_TENSORS else result
     except Undetermined:
         if path.startswith(("list.", "dict.")):
@@ -131,7 +131,8 @@ def call_tensor_method(run: Run, name: str, arguments: Items, keywords: Keywords
     if _method(run, name[:-1]) is None:
         return run.replace(target, Tensor(registered=target.registered))
     found = len(run.findings)
-    result = call_tensor_method(run, name[:-1], arguments, keywords)
+    with run.in_mode(precision.in_place(run.mode)):
+        result = call_tensor_method(run, name[:-1], arguments, keywords)
     if name in _RESHAPING:
         return run.replace(target, result if isinstance(result, Tensor) else Tensor())
     if isinstance(result, Tensor) and len(run.findings) == found:

@@ -4,6 +4,7 @@ from functools import reduce
 
 from gradtyped.checker.operators.arguments import known_int, known_ints, replaced, restricted
 from gradtyped.checker.operators.broadcasting import broadcast_shapes, broadcast_to
+from gradtyped.checker.operators.kernels import require_kernel
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import INEXACT, promote_types
 from gradtyped.checker.operators.registry import Ints, rule
@@ -92,6 +93,11 @@ def cdist(op: Op, x1: Tensor, x2: Tensor, p: Value = 2.0, compute_mode: Value = 
     op.equal(width, other_width, *misfit)
     shape = (*broadcast_shapes(op, batch, other_batch, *misfit), rows, other_rows)
     require_strided(op, x1, x2)
+    # Only Euclidean distances among many rows are computed by a matrix product.
+    are_few = all((op.facts.size(count).constant or 26) <= 25 for count in (rows, other_rows))
+    is_direct = compute_mode == "donot_use_mm_for_euclid_dist" or (are_few and not compute_mode)
+    if is_direct or (isinstance(p, int | float) and p != 2):
+        require_kernel(op, [x1, x2])
     return op.result(shape, restricted(op, op.same_dtype(x1, x2), FLOAT, "float tensors"))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from gradtyped.checker.judging import coincidences, paths
 from gradtyped.checker.operators import promotion
-from gradtyped.checker.operators.promotion import FLOAT32, HALF, INEXACT, INT64, Tier
+from gradtyped.checker.operators.promotion import FLOAT32, INEXACT, INT64, Tier, castable
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import MAX_RANK, Dims, Shape, plain, rank_of, split
@@ -198,7 +198,7 @@ class Op:
         return tensor.dtype & allowed
 
     def same_dtype(self, first: Tensor, *others: Tensor | None) -> DTypes:
-        """Require one dtype for all. Under autocast, torch evens out the float dtypes."""
+        """Require one dtype for all."""
         shared = self.under_autocast(first.dtype)
         for other in filter(None, others):
             shared &= self.under_autocast(other.dtype)
@@ -207,8 +207,8 @@ class Op:
         return shared
 
     def under_autocast(self, dtype: DTypes) -> DTypes:
-        castable = HALF | FLOAT32
-        return dtype | castable if self.run.mode.autocast and dtype & castable else dtype
+        """An autocast of which nothing is known may have cast any float."""
+        return castable(dtype) if self.run.mode.autocast is True else dtype
 
     def promote(self, *operands: Value) -> DTypes:
         """The dtype of arithmetic on these tensors and Python numbers."""

@@ -68,6 +68,11 @@ def to_accumulator(names: DTypes) -> DTypes:
     return to_float(names, INT64)
 
 
+def castable(names: DTypes) -> DTypes:
+    """With the dtypes that autocast may give in their place."""
+    return names | HALF | FLOAT32 if names & (HALF | FLOAT32) else names
+
+
 def can_cast(source: DTypes, target: DTypes) -> bool:
     """Whether an in-place operation can store some such result in some such tensor."""
     return min(map(_category, source)) <= max(map(_category, target))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.source.bindings import Bindings
@@ -13,6 +13,7 @@ from gradtyped.checker.source.effects import Effects, after_construction, by_met
 from gradtyped.checker.source.syntax import Syntax
 from gradtyped.checker.values.core import Items, Keywords, Value
 from gradtyped.checker.values.stores import Variables
+from gradtyped.types.dtypes import DTypes
 
 if TYPE_CHECKING:
     from gradtyped.checker.source.module import Module
@@ -256,22 +257,39 @@ class Super:
         self.receiver = receiver
 
 
+class Autocast(NamedTuple):
+    """Autocast that is on, for "cuda" or "cpu", or with None for where its tensors are."""
+
+    device: str | None
+    dtype: DTypes
+
+
 class Mode(NamedTuple):
-    """torch's global switches. `grad` is None when it is unknown."""
+    """torch's global switches. `grad` is None when it is unknown.
+
+    `autocast` is True when it may be on in any way, and then any float may be half or single.
+    """
 
     grad: bool | None = True
-    autocast: bool = False
+    autocast: Autocast | bool = False
     unknown_defaults: bool = False
 
 
 class ModeSwitch:
-    """A context manager such as `torch.no_grad()`, or a function that it decorates."""
+    """A context manager such as `torch.no_grad()`, or a function that it decorates.
+
+    A setting is the new value of a switch, or a function that makes it from the old one.
+    """
 
     __slots__ = ("function", "settings")
 
-    def __init__(self, settings: dict[str, bool | None], function: Value = None) -> None:
+    def __init__(self, settings: Mapping[str, object], function: Value = None) -> None:
         self.settings = settings
         self.function = function
 
     def applied_to(self, mode: Mode) -> Mode:
-        return mode._replace(**self.settings)  # type: ignore[arg-type]
+        changes: dict[str, Any] = {
+            name: setting(getattr(mode, name)) if callable(setting) else setting
+            for name, setting in self.settings.items()
+        }
+        return mode._replace(**changes)

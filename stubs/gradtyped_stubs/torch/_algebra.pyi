@@ -10,6 +10,7 @@ def vdot(input: Num[Tensor, "n"], other: Num[Tensor, "n"]) -> Num[Tensor, ""]: .
 def outer(input: Shaped[Tensor, "n"], vec2: Shaped[Tensor, "m"]) -> Shaped[Tensor, "n m"]: ...
 
 ger = outer
-inverse = matrix_exp = linalg.inv
+inverse = linalg.inv
+matrix_exp = linalg.matrix_exp
 cholesky = cholesky_inverse = linalg.cholesky
 det = logdet = linalg.det

@@ -5,6 +5,8 @@ from torch import Tensor
 @float_dtype
 def sin(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
 @float_dtype
+def exp(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
+@float_dtype
 def logit(input: Shaped[Tensor, "*s"], eps=None) -> Shaped[Tensor, "*s"]: ...
 @float_dtype
 def mvlgamma(input: Shaped[Tensor, "*s"], p) -> Shaped[Tensor, "*s"]: ...
@@ -23,11 +25,12 @@ def abs(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
 @declared_dtype
 def isnan(input: Shaped[Tensor, "*s"]) -> Bool[Tensor, "*s"]: ...
 
-cos = tan = sinh = cosh = tanh = sinc = deg2rad = rad2deg = sin
-asin = acos = atan = asinh = acosh = atanh = sin
-arcsin = arccos = arctan = arcsinh = arccosh = arctanh = sin
-exp = exp2 = expm1 = log = log2 = log10 = log1p = sqrt = rsqrt = reciprocal = sin
-sigmoid = erf = erfc = erfinv = lgamma = digamma = i0 = sin
+# An alias shares its function's row in the tables of autocast, kernels and saved tensors.
+expm1 = log = log2 = log10 = log1p = rsqrt = reciprocal = erfinv = exp
+tan = sinh = cosh = asin = acos = arcsin = arccos = exp
+cos = tanh = sinc = deg2rad = rad2deg = exp2 = sqrt = sin
+atan = asinh = acosh = atanh = arctan = arcsinh = arccosh = arctanh = sin
+sigmoid = erf = erfc = lgamma = digamma = i0 = sin
 ceil = floor = trunc = fix = sign = sgn = relu
 absolute = abs
 isinf = isfinite = isposinf = isneginf = isreal = signbit = logical_not = isnan

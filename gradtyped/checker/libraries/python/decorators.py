@@ -24,8 +24,6 @@ _UNCHANGED = "gradtyped_stubs.unchanged"
     "torch.fx.wrap",
     "torch.jit.script_if_tracing",
     "torch.jit.interface",
-    "torch.amp.custom_fwd",
-    "torch.cuda.amp.custom_fwd",
     "torch.compiler.disable",
     "torch.jit.export",
     "torch.jit.ignore",

@@ -10,6 +10,7 @@ from gradtyped.checker.operators.nn.arguments import (
     with_more_weights,
 )
 from gradtyped.checker.operators.op import Op
+from gradtyped.checker.operators.promotion import FLOAT32, castable
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.operators.wrong_axes import check_time_axis, note_softmax
 from gradtyped.checker.sizes.dims import Dim
@@ -44,6 +45,8 @@ def scaled_dot_product_attention(
     batch = broadcast_all(op, [batch, key_batch, value_batch], message, query, key, value)
     if attn_mask is not None:
         op.dtype_in(attn_mask, BOOL | FLOAT, "a bool or float mask")
+        allowed = BOOL | FLOAT32 | op.under_autocast(query.dtype)
+        op.dtype_in(attn_mask, allowed, "a mask that is bool, float32 or of the query's dtype")
         scores = (*batch, queries, keys)
         message = "cannot apply the mask {} to scores of shape {}"
         broadcast_to(op, attn_mask.shape, scores, message, attn_mask, scores)
@@ -103,6 +106,7 @@ def multi_head_attention(
     output = with_more_weights(op, (*front, op.rank(out_weight, 2)[0]), dtype, out_weight)
     if not flag(need_weights):
         return output, None if flag(need_weights) is False else Unknown()
+    dtype = castable(dtype) if op.run.mode.autocast else dtype  # They come from a softmax.
     return output, op.result(weights, dtype).with_grad(output.grad and None)
 
 

@@ -1,4 +1,4 @@
-"""Normalisation. Its weights may have another float dtype than its input."""
+"""Normalisation."""
 
 from gradtyped.checker.operators.nn.arguments import (
     floats,
@@ -9,7 +9,7 @@ from gradtyped.checker.operators.nn.arguments import (
     treat_as_batch,
 )
 from gradtyped.checker.operators.op import Op
-from gradtyped.checker.operators.promotion import FLOAT64, INEXACT, to_float
+from gradtyped.checker.operators.promotion import FLOAT32, HALF, INEXACT, to_float
 from gradtyped.checker.operators.registry import rule, sizes_from
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, element_count, plain, rank_of, split
@@ -69,7 +69,7 @@ def batch_norm(
 ) -> Tensor:
     if input.shape != (Dim.of(0),):  # torch passes an empty vector through.
         _channels(op, input, weight, bias, running_mean, running_var)
-    return op.result(input.shape, floats(op, input))
+    return op.result(input.shape, _with_weights(op, input, weight or running_mean))
 
 
 @rule("gradtyped_stubs.nn.require_statistics")
@@ -89,7 +89,7 @@ def instance_norm(
     """The layer, which also takes one sample. It has `count` axes after its channels."""
     rank_in(op, input, count + 1, count + 2)
     _check_channels(op, input, op.trailing(input, count + 1)[1][0], weight, running_mean)
-    return op.result(input.shape, floats(op, input))
+    return op.result(input.shape, _with_weights(op, input, weight))
 
 
 @rule("gradtyped_stubs.nn.as_sizes")
@@ -152,9 +152,8 @@ def _check_channels(op: Op, input: Tensor, channels: Dim, *per_channel: Tensor |
 
 
 def _with_weights(op: Op, input: Tensor, weight: Tensor | None) -> DTypes:
-    """Some devices mix half and single precision, but none mixes double with either."""
+    """Some devices take an input in half precision with float32 weights, but no other mix."""
     dtype = floats(op, input)
-    for one, other in ((dtype, weight.dtype), (weight.dtype, dtype)) if weight else ():
-        if one == FLOAT64 and not other & FLOAT64:
-            op.fail(Code.DTYPE, "expects equal dtypes, got {} and {}", input, weight)
+    if weight is not None and not (dtype & HALF and weight.dtype & FLOAT32):
+        op.same_dtype(input, weight)
     return dtype

@@ -12,12 +12,14 @@ def gelu(input: Float[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: .
 def dropout(input: Shaped[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
 @same_dtype
 def silu(input: Inexact[Tensor, "*s"], inplace=False) -> Shaped[Tensor, "*s"]: ...
+@same_dtype
+def softplus(input: Float[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
 @float_dtype
 def tanh(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
 
 relu_ = relu6 = hardtanh = hardtanh_ = threshold = threshold_ = relu
 elu = elu_ = celu = celu_ = selu = selu_ = leaky_relu = leaky_relu_ = rrelu = rrelu_ = gelu
-mish = hardswish = hardsigmoid = hardshrink = softshrink = softplus = logsigmoid = gelu
+mish = hardswish = hardsigmoid = hardshrink = softshrink = logsigmoid = gelu
 dropout2d = dropout3d = alpha_dropout = feature_alpha_dropout = dropout
 sigmoid = softsign = tanhshrink = tanh
 
@@ -179,9 +181,9 @@ def linear_cross_entropy(
         nn.require_rank(input, 2)
     bias = None if linear_bias is None else linear_bias.flatten()
     scores = F.linear(input, linear_weight.flatten(0, -2), bias)
-    return nn.cross_entropy(
-        scores.unflatten(-1, linear_weight.shape[:-1]), target, weight, reduction
-    )
+    scores = scores.unflatten(-1, linear_weight.shape[:-1])
+    loss = nn.cross_entropy(scores, target, weight, reduction)
+    return loss if options is None else loss.to(input.dtype)
 
 def nll_loss(
     input, target, weight=None, size_average=None, ignore_index=-100, reduce=None, reduction="mean"

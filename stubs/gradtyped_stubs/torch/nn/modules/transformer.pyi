@@ -54,7 +54,7 @@ class TransformerEncoderLayer(_TransformerLayer):
     def forward(self, src, src_mask=None, src_key_padding_mask=None, is_causal=False):
         x = src + self._sa_block(src, src_mask, src_key_padding_mask, is_causal=is_causal)
         self._ff_block(x)
-        return self.norm2(x)
+        return x if self.norm_first else self.norm2(x)
 
 class TransformerDecoderLayer(_TransformerLayer):
     _has_memory = True
@@ -73,7 +73,7 @@ class TransformerDecoderLayer(_TransformerLayer):
         x = tgt + self._sa_block(tgt, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         x = x + self._mha_block(x, memory, memory_mask, memory_key_padding_mask, memory_is_causal)
         self._ff_block(x)
-        return self.norm3(x)
+        return x if self.norm_first else self.norm3(x)
 
     def _mha_block(self, x, mem, attn_mask, key_padding_mask, is_causal=False):
         return self.multihead_attn(
