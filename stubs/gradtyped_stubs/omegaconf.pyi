@@ -15,7 +15,7 @@ class DictConfig:
         return config_entry(self, key, default_value)
 
     def __setattr__(self, key, value):
-        self._entries[key] = config_part(self, value)
+        self._entries[key] = config_part(self, key, value)
 
     __setitem__ = __setattr__
 

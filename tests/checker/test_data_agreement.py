@@ -4,6 +4,9 @@ A file has a prelude, a line `---`, and an expression on each line. The checker 
 and the dtype of each as a tensor. After a `~` it may know less, but nothing wrong.
 """
 
+import importlib.metadata
+import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,14 +17,23 @@ from gradtyped.checker.sizes.shapes import split
 from gradtyped.checker.source.loader import search_path_finder
 
 HERE = Path(__file__).parent
-OPTIONAL = ("pandas", "sklearn", "gymnasium")
+ALWAYS = ("numpy", "loaders")
+TABLES = [
+    pytest.param(path.stem, marks=() if path.stem in ALWAYS else pytest.mark.libraries)
+    for path in sorted((HERE / "expressions").glob("*.txt"))
+]
+
+
+def version_of(distribution):
+    found = next(iter(importlib.metadata.distributions(name=distribution)), None)
+    return found and tuple(map(int, re.findall(r"\d+", found.version)[:3]))
 
 
 def inferred(prelude, expressions):
     indented = "".join(f"    {line}\n" for line in prelude.splitlines() if "import " not in line)
     imports = "".join(f"{line}\n" for line in prelude.splitlines() if "import " in line)
     reveals = "".join(f"    reveal_type(torch.as_tensor({text}))\n" for text in expressions)
-    checker = Checker(search_path_finder([], [HERE / "installed"]))
+    checker = Checker(search_path_finder([], [*map(Path, sys.path)]), versions=version_of)
     source = f"import torch\n{imports}def program():\n{indented}{reveals}"
     module = checker.open("program", Path("program.py"), source)
     assert [found.message for found in checker.check(module) if found.code] == []
@@ -52,14 +64,10 @@ def agrees(claimed, real, exactly):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "name",
-    ["numpy", "loaders", *(pytest.param(name, marks=pytest.mark.libraries) for name in OPTIONAL)],
-)
-def test_the_library_agrees(name):
-    if name in OPTIONAL:
-        pytest.importorskip(name)
+@pytest.mark.parametrize("name", TABLES)
+def test_the_library_agrees(name, import_all):
     prelude, _, listed = (HERE / "expressions" / f"{name}.txt").read_text().partition("---\n")
+    import_all(prelude)
     lines = listed.splitlines()
     expressions = [line.removeprefix("~ ") for line in lines]
     namespace = {"torch": torch}

@@ -63,6 +63,8 @@ EXACT = [
     f"np.array(ImageEnhance.Color({RGB}).enhance(2))",
     "np.array(Image.fromarray(np.zeros((4, 5, 3), np.uint8)).resize((2, 3)))",
     f"torch.stack([F.to_tensor(crop) for crop in T.TenCrop(4)({RGB})])",
+    f"np.array(Image.composite({RGB}.convert('L'), {RGB}, {RGB}.convert('L')))",
+    "v2.ToImage()(torch.rand(4, 5))",
     "T.Normalize(0.5, 0.5)(torch.rand(3, 4, 4))",
     f"F.to_tensor(v2.Resize((3, 4))({RGB}, {PICTURES[1]})[1])",
     f"v2.CutMix(num_classes=5)({BATCH}, torch.tensor([1, 2]))[1]",

@@ -23,10 +23,8 @@ def programs():
 
 
 @pytest.mark.parametrize("source", list(programs()))
-def test_the_marked_statements_raise(source, tmp_path, monkeypatch):
-    for package in re.findall(r"^(?:from|import) (\w+)", source, flags=re.MULTILINE):
-        pytest.importorskip(package)
-    monkeypatch.chdir(tmp_path)
+def test_the_marked_statements_raise(source, import_all):
+    import_all(source)
     source = source.replace("Trainer(", "Trainer(fast_dev_run=True, ")
     variables = {"__name__": __name__, "reveal_type": lambda value: value}
     for statement in ast.parse(source).body:

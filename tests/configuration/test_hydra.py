@@ -65,6 +65,7 @@ COMPOSED = [
     ("n: 2\nm: {a: '${n}'}", "s = OmegaConf.to_container(cfg, resolve=True)['m']['a']", "2"),
     ("n: 2\nm: {a: '${n}'}", "s = OmegaConf.merge(cfg, {'n': 3}).m.a, dict(**cfg.m)['a']", "3 2"),
     ("n: 2", "with open_dict(cfg):\n        cfg.m = {'a': 3}\n    s = cfg.m.a, cfg.n", "3 2"),
+    ("n: [2]", "s = 2 + isinstance(cfg.n, list), 2 + isinstance(list(cfg.n), list)", "2 3"),
     (f"n: 3\nm: {LINEAR}", "s = hydra.utils.instantiate(cfg.m).weight.shape", "3 2"),
     (f"n: 3\nm: {LINEAR}", "s = hydra.utils.instantiate(cfg.m, in_features=4).weight.shape", "3 4"),
     (
@@ -167,11 +168,33 @@ reveal_type(torch.zeros(cfg.width, cfg.depth))
     assert write({"train.py": source, **GROUPS}).sizes() == ["2 5"]
 
 
-def test_compose_takes_overrides(write):
+@pytest.mark.parametrize("override", ["model.depth=9", "model={depth:9}", "model={depth: 9}"])
+def test_compose_takes_overrides(write, override):
     source = f"""{IMPORTS}
 with hydra.initialize(version_base=None, config_path="conf"):
-    cfg = hydra.compose("config", overrides=["model=big", "model.depth=9"])
+    cfg = hydra.compose("config", overrides=["model=big", {override!r}])
 reveal_type(torch.zeros(cfg.model.width, cfg.model.depth))
 """
     files = {"train.py": source, "conf/config.yaml": "defaults: [model: small]", **GROUPS}
     assert write(files).sizes() == ["4 9"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "cfg = OmegaConf.merge(OmegaConf.structured(Settings), {'weights': [1, 3]})",
+        "cfg = OmegaConf.structured(Settings([1, 3]))",
+        "cfg = OmegaConf.structured(Settings); cfg.weights = [1, 3]",
+        "cfg = OmegaConf.merge(OmegaConf.merge(Settings, {}), {'weights': ['1', '3']})",
+    ],
+)
+def test_a_schema_converts_values(write, lines):
+    source = f"""{IMPORTS}{STORE}
+@dataclass
+class Settings:
+    weights: list[float] | None = None
+{lines}
+reveal_type(torch.tensor(list(cfg.weights)))
+"""
+    (note,) = write({"train.py": source}).said()
+    assert 'Float32[Tensor, "2"' in note.message

@@ -13,7 +13,7 @@ from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import MAX_COEFFICIENT, MAX_DEGREE, Dim, Kind, product
 from gradtyped.checker.state.forgetting import forget
 from gradtyped.checker.state.run import Run
-from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import (
     MAIN_INPUT,
     Choice,
@@ -75,6 +75,7 @@ def binary(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value:
         return operations.with_tensor(run, torch_name, a, b)
     if operations.is_on_arrays(a, b):
         return operations.call_rule(run, f"ndarray.__{method}__", (a, b), {})
+    a, b = as_number(a), as_number(b)
     if _scales_an_input(kind, a, b) or _scales_an_input(kind, b, a):
         return operations.apply(run, f"torch.{torch_name}", (a, b))
     if isinstance(a, int | float | complex) and isinstance(b, int | float | complex):
@@ -142,6 +143,8 @@ def unary(run: Run, kind: type[ast.unaryop], value: Value) -> Value:
     torch_name, function = _UNARY[kind]
     if operations.is_tensor(value):
         return operations.apply(run, f"torch.{torch_name}", (value,))
+    if isinstance(value, Array) and value.type is float and kind is ast.USub:
+        return binary(run, ast.Mult, value, -1)
     if isinstance(value, Array) and not value.is_scalar:
         return operations.call_rule(run, "ndarray.__unary__", (value,), {})
     if kind is ast.USub and isinstance(value, Dim | Unknown):

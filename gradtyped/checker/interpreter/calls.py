@@ -207,6 +207,8 @@ def _call_method_of_unknown(
 def _forget_receiver(run: Run, owner: Value, name: str) -> None:
     """A method whose source is unknown has been called on the owner."""
     receiver = owner.receiver if isinstance(owner, Super) else owner
+    if isinstance(receiver, ModeSwitch):
+        forget(run, receiver)
     if not isinstance(receiver, Instance) or name in receiver.attributes:
         return
     if name.startswith("__") and not name.startswith(("__i", "__set", "__del")):

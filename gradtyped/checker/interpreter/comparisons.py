@@ -23,7 +23,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.run import LOOSELY_RELATED, SOME_PASSES, Run
-from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
     REQUIRED_OPTION,
@@ -78,6 +78,7 @@ def compare(run: Run, kind: type[ast.cmpop], a: Value, b: Value) -> Value:
         return calls.call_method(run, a, f"__{name}__", (b,), {})
     if any(isinstance(value, Array) and value.is_surely_an_array for value in (a, b)):
         return operations.call_rule(run, "ndarray.__compare__", (a, b), {})
+    a, b = as_number(a), as_number(b)
     if is_constant(a) and is_constant(b):
         with suppress(TypeError):
             return function(a, b)

@@ -169,7 +169,7 @@ def run_body(run: Run, frame: Frame, values: Keywords) -> Value:
     function, node = frame.function, frame.function.node
     frame.has_shapes = bool(function.hints) and function.has_shapes
     frame.scope.variables.update(values)
-    if function.module.changes_torch_defaults:
+    if function.module.changes_torch_defaults or (function.is_a_cast_hook and len(run.frames) == 1):
         run.mode = run.mode._replace(unknown_defaults=True)
     try:
         if isinstance(node, ast.Lambda):

@@ -56,7 +56,8 @@ def items_of(run: Run, value: Value) -> Items:
         return rows if isinstance(rows, tuple) else unknown_items()
     if isinstance(value, Instance) and value.cls.may_define("__iter__"):
         iterator = calls.call_method(run, value, "__iter__", (), {})
-        return unknown_items(value) if isinstance(iterator, Instance) else items_of(run, iterator)
+        is_opaque = isinstance(iterator, Instance) and not iterator.cls.module.is_stub
+        return unknown_items(value) if is_opaque or iterator is value else items_of(run, iterator)
     if isinstance(value, Choice):
         joined = branches.for_each_option(run, value, lambda o: List(run.heap, items_of(run, o)))
         return joined.items if isinstance(joined, List) else unknown_items()

@@ -60,7 +60,11 @@ def is_on_arrays(a: Value, b: Value) -> bool:
         return False
     if any(array.is_surely_an_array for array in arrays):
         return True
-    return not (isinstance(a, tuple | List) or isinstance(b, tuple | List))
+    is_float = all(array.type is float for array in arrays)
+    return not any(
+        isinstance(value, tuple | List) or (is_float and type(value) is Unknown and not value.type)
+        for value in (a, b)
+    )
 
 
 def with_tensor(run: Run, name: str, a: Value, b: Value) -> Value:

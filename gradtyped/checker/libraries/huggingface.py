@@ -110,6 +110,11 @@ def any_float(op: Op) -> Value:
     return DType(FLOAT)
 
 
+@rule("gradtyped_stubs.hub.is_dtype")
+def is_dtype(op: Op, value: Value) -> bool:
+    return isinstance(value, DType)
+
+
 @rule("gradtyped_stubs.hub.count_of_texts")
 def count_of_texts(op: Op, text: Value) -> Value:
     """None for a string that is not in a list."""

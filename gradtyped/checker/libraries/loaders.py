@@ -1,8 +1,10 @@
 """What the stub of `torch.utils.data` stands on."""
 
+import ast
 import math
 
 from gradtyped.checker.interpreter import branches, iteration, subscripts
+from gradtyped.checker.interpreter.comparisons import compare
 from gradtyped.checker.judging.short_batches import last_of_any_rows, short_batch
 from gradtyped.checker.operators.arguments import known_int
 from gradtyped.checker.operators.arrays import tensor_of_array
@@ -37,7 +39,9 @@ from gradtyped.types.dtypes import ANY
 @rule("gradtyped_stubs.loaders.is_given")
 def is_given(op: Op, value: Value) -> Value:
     """Whether an option may be other than None. An undecided branch would hide errors."""
-    return value is not None
+    return (
+        compare(op.run, ast.IsNot, value, None) if isinstance(value, Choice) else value is not None
+    )
 
 
 @rule("gradtyped_stubs.loaders.copies")

@@ -102,6 +102,11 @@ def custom_forward(op: Op, fwd: Value = None, **options: Value) -> Value:
     return ModeSwitch({} if options.get("cast_inputs") is None else {"autocast": bool}, fwd)
 
 
+@rule("torch.set_autocast_enabled", "torch.set_autocast_cpu_enabled")
+def set_autocast_enabled(op: Op, *arguments: Value) -> None:
+    op.run.mode = op.run.mode._replace(autocast=True)
+
+
 @rule(
     "torch.jit.is_scripting",
     "torch.jit.is_tracing",

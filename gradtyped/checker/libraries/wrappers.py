@@ -116,6 +116,13 @@ def accepted(op: Op, cls: Class, method: str, keywords: Dict) -> Value:
     return Dict(op.run.heap, {k: v for k, v in keywords.entries.items() if k in own})
 
 
+@rule("gradtyped_stubs.is_older")
+def is_older(op: Op, distribution: str, *release: int) -> bool:
+    """Whether the installed release is known to come before this one."""
+    version = op.run.loader.version_of(distribution)
+    return version is not None and version < release
+
+
 @rule("gradtyped_stubs.surely")
 def surely(op: Op, condition: Value) -> Value:
     """False for a condition that is undecided, so that a stub takes one path."""

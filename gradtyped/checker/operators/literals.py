@@ -13,7 +13,16 @@ from gradtyped.checker.operators.registry import rule, sizes_from, to_tensor
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
 from gradtyped.checker.values.arrays import Array
-from gradtyped.checker.values.core import ELEMENT, List, Range, Repeat, Unknown, Value, as_items
+from gradtyped.checker.values.core import (
+    ELEMENT,
+    Choice,
+    List,
+    Range,
+    Repeat,
+    Unknown,
+    Value,
+    as_items,
+)
 from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor, Traits
 from gradtyped.types.dtypes import ANY, COMPLEX, FLOAT, DTypes
 
@@ -40,6 +49,8 @@ def element_type(data: Value) -> type | None:
 def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> Tensor:
     """The shape and dtype of a number or of nested sequences of them."""
     data = op.run.resolve(data)
+    if isinstance(data, Choice) and len(data.options) == 2 and None in data.options:
+        data = op.run.resolve(data.options[data.options[0] is None])  # None would raise.
     floats = FLOAT64 if for_numpy else op.default_float
     if isinstance(data, Array):
         return Tensor(data.shape, data.dtype)

@@ -15,6 +15,8 @@ from gradtyped.checker.source.bindings import Bindings, Exports, listed_exports
 from gradtyped.checker.source.parsing import parse
 from gradtyped.checker.source.syntax import Index
 
+TRUE_PRECISIONS = 64, "64", "64-true", "16-true", "bf16-true"
+
 
 class Provenance(enum.Enum):
     PROJECT = enum.auto()
@@ -134,6 +136,16 @@ class Module:
     @cached_property
     def changes_torch_defaults(self) -> bool:
         return not self.is_stub and self.index.changes_torch_defaults
+
+    @cached_property
+    def has_true_precision(self) -> bool:
+        """Under such a precision, Lightning changes the default dtype."""
+        nodes = ast.walk(self.tree) if self.is_project and "precision" in self.text else ()
+        return any(
+            getattr(node.value, "value", None) in TRUE_PRECISIONS
+            for node in nodes
+            if isinstance(node, ast.keyword) and node.arg == "precision"
+        )
 
     def is_outdated(self) -> bool:
         try:

@@ -17,7 +17,7 @@ from gradtyped.checker.values.core import (
     Unknown,
     Value,
 )
-from gradtyped.checker.values.definitions import Function, Partial, Scope
+from gradtyped.checker.values.definitions import Function, ModeSwitch, Partial, Scope
 from gradtyped.checker.values.parameters import Parameters, is_a_parameter
 from gradtyped.checker.values.tensors import (
     INPUT_DEVICE,
@@ -63,6 +63,8 @@ def forget(run: Run, root: Value) -> None:
                     argument.attributes.unsteady = frozenset(argument.cls.later_effects.rebinds)
         elif isinstance(value, Function):
             _forget_captured(run, value)
+        elif isinstance(value, ModeSwitch) and value.settings and value.function is None:
+            run.mode = run.mode._replace(grad=None, autocast=True)  # It may be entered for good.
 
 
 def _lost(site: Site) -> Unknown:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gradtyped.checker.sizes.shapes import Shape, plain, unknown_shape
-from gradtyped.checker.values.core import Items, Unknown
+from gradtyped.checker.values.core import Items, Unknown, Value
 from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor, Traits
 from gradtyped.types.dtypes import ANY, DTypes
 
@@ -17,7 +17,8 @@ CELLS = frozenset({"bool", "int64", "float64"})
 class Array(Unknown):
     """An array, or with rank 0 one of NumPy's scalars. It is unknown to all but its own rules.
 
-    With any dtype at all, it may hold objects. A short vector may know its `elements`.
+    With any dtype at all, it may hold objects. A short vector may know its `elements`, and a
+    float64 scalar its one.
     """
 
     __slots__ = ("_elements", "tensor")
@@ -38,7 +39,7 @@ class Array(Unknown):
     @property
     def elements(self) -> Items | None:
         has_changed = self.lasting or WRITTEN in self.attributes or RESIZED in self.attributes
-        return None if has_changed else self._elements
+        return None if has_changed or self.is_scalar else self._elements
 
     @property
     def is_scalar(self) -> bool:
@@ -52,7 +53,20 @@ class Array(Unknown):
 
     def like(self, derived: Callable[[Any], Any] | None = None) -> Unknown:
         same = derived or (lambda part: part)
-        return Array(same(self.shape), self.dtype, same(self.elements))
+        return Array(
+            same(self.shape), self.dtype, same(self._elements if self.is_scalar else self.elements)
+        )
 
     def __repr__(self) -> str:
         return repr(self.tensor.with_shape(self.shape)).replace("[Tensor", "[ndarray")
+
+
+def as_number(value: Value) -> Value:
+    """A float64 scalar as the Python float that it also is, which says less of its dtype."""
+    if not (isinstance(value, Array) and value.type is float):
+        return value
+    return (
+        value._elements[0]
+        if value._elements
+        else value.attributes.setdefault(float, Unknown(type=float))
+    )

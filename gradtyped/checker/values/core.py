@@ -238,6 +238,8 @@ class Contents(dict[Any, Any]):
     is_shared = False
     # Whether a loader has made it, and makes another like it for each pass.
     is_batch = False
+    # Whether it only behaves like a list or a dict, as `isinstance` can tell.
+    is_imitation = False
 
 
 class Container:

@@ -124,6 +124,12 @@ class Function:
         return not all(map(_is_placeholder, self.node.body))
 
     @cached_property
+    def is_a_cast_hook(self) -> bool:
+        """Whether its file has Lightning call it with another default dtype."""
+        bases = self.owner.known_mro if self.owner and self.module.has_true_precision else ()
+        return any(base.name == "LightningModule" for base in bases)
+
+    @cached_property
     def is_deferred(self) -> bool:
         """Whether a call returns before the body runs: a generator or a coroutine."""
         return isinstance(self.node, ast.AsyncFunctionDef) or self.syntax.yields

@@ -132,4 +132,7 @@ def merge(mode, bands):
 def blend(im1, im2, *options, **named):
     return im1.copy()
 
-composite = alpha_composite = blend
+alpha_composite = blend
+
+def composite(image1, image2, mask):
+    return image2.copy()

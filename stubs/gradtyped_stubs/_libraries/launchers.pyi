@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 import torch
-from gradtyped_stubs import each_tensor, forget_placement, part_of
+from gradtyped_stubs import each_tensor, forget_placement, part_of, surely
 from torch.nn import Module
 from torch.utils.data import DataLoader
 
@@ -12,6 +12,14 @@ def best_device(may_be_a_gpu=True):
 
 def is_full(precision):
     return precision is None or precision in (32, "32", "32-true", "no")
+
+def in_precision(precision):
+    """The modes of a step. A true precision also sets the default dtype."""
+    if surely(precision in (64, "64", "64-true", "16-true", "bf16-true")):
+        return part_of(None)
+    if surely(precision in ("bf16", "bf16-mixed")):
+        return torch.autocast(part_of(None), torch.bfloat16)
+    return torch.autocast(part_of(None), part_of(None), enabled=not is_full(precision))
 
 def placed_model(model, device, precision):
     if not is_full(precision):
@@ -34,6 +42,8 @@ class PlacedLoader:
     def __iter__(self):
         return [placed_batch(batch, self._device) for batch in self._loader]
 
+    __iterator__ = DataLoader.__iterator__
+
     def __len__(self): ...
     def set_epoch(self, epoch): ...
     @property
@@ -54,7 +64,7 @@ class Launcher:
         loss.backward(*arguments, **options)
 
     def autocast(self, autocast_handler=None):
-        return torch.autocast("cuda", enabled=not is_full(self._precision))
+        return in_precision(self._precision)
 
     def _no_effect(self, *arguments, **options):
         return nullcontext()

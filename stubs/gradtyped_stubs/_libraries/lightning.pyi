@@ -78,6 +78,11 @@ class LightningModule(_Hooks, Module):
     def unfreeze(self):
         self.requires_grad_(True).train()
 
+    def on_validation_model_eval(self):
+        self.eval()
+
+    on_test_model_eval = on_predict_model_eval = on_validation_model_eval
+
     def toggle_optimizer(self, *arguments):
         forget_placement(self)
 

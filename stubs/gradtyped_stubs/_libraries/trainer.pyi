@@ -1,15 +1,36 @@
 """Lightning's trainer is followed through its hooks, up to the first step of each loop."""
 
 import torch
-from _libraries.launchers import Launcher, best_device, is_full, placed_batch, placed_model
+from _libraries.launchers import (
+    Launcher,
+    best_device,
+    in_precision,
+    is_full,
+    placed_batch,
+    placed_model,
+)
 from _libraries.lightning import LightningDataModule
-from gradtyped_stubs import call_hook, convert, first_of, forget_changes, overrides, part_of
+from gradtyped_stubs import (
+    call_hook,
+    convert,
+    first_of,
+    forget_changes,
+    is_older,
+    overrides,
+    part_of,
+    surely,
+)
+
+def _device_for(accelerator):
+    """An accelerator of the program's own may use any device."""
+    is_own = surely(accelerator is not None and not isinstance(accelerator, str))
+    return torch.device(part_of(None)) if is_own else best_device(accelerator != "cpu")
 
 class Trainer:
     logger = loggers = checkpoint_callback = callback_metrics = strategy = part_of(None)
 
     def __init__(self, *arguments, accelerator="auto", precision=None, callbacks=None, **options):
-        self._device = best_device(accelerator != "cpu")
+        self._device = _device_for(accelerator)
         self._precision = part_of(None) if "plugins" in options else precision
         self._has_gradients = options.get("inference_mode", True) is not True
         self._callbacks = callbacks if isinstance(callbacks, list) else [callbacks]
@@ -19,9 +40,12 @@ class Trainer:
         data = self._start(model, train_dataloaders, datamodule, "fit")
         model.configure_optimizers()
         self._hook(model, "on_fit_start")
-        batch = self._first_batch(model, data, train_dataloaders, "train", "train")
-        with torch.autocast("cuda", enabled=not is_full(self._precision)):
-            result = call_hook(model.train(), "training_step", batch, part_of(None))
+        if is_older("lightning", 2, 2) or is_older("pytorch-lightning", 2, 2):
+            model.train()
+        with torch.enable_grad():
+            batch = self._first_batch(model, data, train_dataloaders, "train", "train")
+            with in_precision(self._precision):
+                result = call_hook(model, "training_step", batch, part_of(None))
         loss = result["loss"] if isinstance(result, dict) else result
         if model.automatic_optimization is True and isinstance(loss, torch.Tensor):
             call_hook(model, "backward", loss)
@@ -87,8 +111,9 @@ class Trainer:
 
     def _evaluate(self, model, data, loader, split, loop):
         with torch.set_grad_enabled(part_of(None)) if self._has_gradients else torch.no_grad():
-            batch = self._first_batch(model.eval(), data, loader, split, loop)
-            with torch.autocast("cuda", enabled=not is_full(self._precision)):
+            call_hook(model, f"on_{loop}_model_eval")
+            batch = self._first_batch(model, data, loader, split, loop)
+            with in_precision(self._precision):
                 call_hook(model, f"{loop}_step", batch, part_of(None))
 
 def _finish(model):
@@ -98,7 +123,7 @@ def _finish(model):
 
 class Fabric(Launcher):
     def __init__(self, *, accelerator="auto", precision=None, **options):
-        self.device = best_device(accelerator != "cpu")
+        self.device = _device_for(accelerator)
         self._precision = part_of(None) if "plugins" in options else precision
 
     def setup(self, *values, move_to_device=True, **options):

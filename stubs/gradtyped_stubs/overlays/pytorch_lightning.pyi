@@ -8,6 +8,12 @@ DeviceStatsMonitor = EarlyStopping = LearningRateMonitor = ModelCheckpoint = Obs
 ModelSummary = RichModelSummary = RichProgressBar = TQDMProgressBar = Observer
 GradientAccumulationScheduler = StochasticWeightAveraging = Timer = Observer
 
+def CPUAccelerator():
+    return "cpu"
+
+def CUDAAccelerator():
+    return "cuda"
+
 def seed_everything(*arguments, **options): ...
 
 CSVLogger = CometLogger = MLFlowLogger = TensorBoardLogger = WandbLogger = seed_everything

@@ -10,7 +10,8 @@ def read_csv(filepath_or_buffer, *args, header=0, names=None, usecols=None, dtyp
         return part_of(None)
     is_counted = isinstance(usecols, list) and not options
     cells = CELLS if dtype is None else dtypes(CELLS, np.empty(0, dtype))
-    return table(some_size(), len(usecols) if is_counted else some_size(), cells)
+    width = len(usecols) if is_counted else some_size()
+    return table(some_size(), width, cells, "index_col" not in options and names is None)
 
 read_table = read_csv
 

@@ -1,7 +1,10 @@
-"""Tables and columns. `_cells` holds each dtype that any column may have."""
+"""Tables and columns. `_cells` holds each dtype that any column may have.
+
+In one that `_is_numbered`, a label picks one row. Elsewhere it may be repeated, a month or a level.
+"""
 
 import numpy as np
-from gradtyped_stubs import forget, part_of
+from gradtyped_stubs import forget, part_of, surely
 from gradtyped_stubs.arrays import dtypes, is_whole, known_rank
 from gradtyped_stubs.nn import some_size
 
@@ -13,21 +16,22 @@ _PROPERTIES = (
 )
 _EDITORS = ("insert", "isetitem", "pipe", "pop", "update")
 
-def table(rows, width, cells):
+def table(rows, width, cells, is_numbered=False):
     result = DataFrame()
     result._rows, result._width, result._cells = rows, width, cells
+    result._is_numbered = is_numbered
     return result
 
-def column(rows, cells):
+def column(rows, cells, is_numbered=False):
     result = Series()
-    result._rows, result._cells = rows, cells
+    result._rows, result._cells, result._is_numbered = rows, cells, is_numbered
     return result
 
-def _wrapped(array):
+def _wrapped(array, is_numbered):
     if known_rank(array) == 2:
-        return table(len(array), array.shape[1], dtypes(array))
+        return table(len(array), array.shape[1], dtypes(array), is_numbered)
     if known_rank(array) == 1:
-        return column(len(array), dtypes(array))
+        return column(len(array), dtypes(array), is_numbered)
     return array if known_rank(array) == 0 else part_of(None)
 
 def _by_position(size, key):
@@ -48,12 +52,20 @@ class _Indexer:
         self.owner, self.along = owner, along
 
     def __getitem__(self, key):
-        shape = self.owner.shape
+        shape, is_numbered = self.owner.shape, self.owner._is_numbered
+        rows = key[0] if isinstance(key, tuple) else key
+        is_one = self.along is _by_position or surely(is_numbered)
+        if not is_one and not surely(isinstance(rows, (slice, list, Series, np.ndarray))):
+            return part_of(None)
         if isinstance(key, tuple):
-            shape = self.along(shape[0], key[0]) + self.along(shape[1], key[1])
+            if not is_one and not surely(isinstance(rows, (slice, Series))):
+                return part_of(None)
+            shape = self.along(shape[0], rows) + self.along(shape[1], key[1])
         else:
-            shape = self.along(shape[0], key) + shape[1:]
-        return _wrapped(np.empty((1, *shape), self.owner._cells)[0])
+            shape = self.along(shape[0], rows) + shape[1:]
+        # A row is labelled by the columns. Positions in a list may be repeated.
+        is_numbered = surely(isinstance(rows, int) or (is_numbered and isinstance(rows, slice)))
+        return _wrapped(np.empty((1, *shape), self.owner._cells)[0], is_numbered)
 
     def __setitem__(self, key, value):
         self.owner._assigned(value)
@@ -95,6 +107,14 @@ class _Labelled:
     def __setitem__(self, key, value):
         self._assigned(value)
 
+    def __setattr__(self, name, value):
+        if name.startswith("_"):
+            object.__setattr__(self, name, value)
+        elif name == "index":
+            self._is_numbered = False
+        elif name not in ("columns", "name"):
+            self._assigned(value)
+
     def _assigned(self, value):
         self._cells, self._width = dtypes(self._cells, value, np.float64(0)), some_size()
 
@@ -104,10 +124,18 @@ class _Labelled:
             self._cells = dtypes(self._cells, cells)
         return self._like(rows, width, cells)
 
+    def _relabelled(self, result, is_numbered, options):
+        (self if "inplace" in options else result)._is_numbered = is_numbered
+        return result
+
     def copy(self, *args, **options):
         return self._like(self._rows, self._width, self._cells)
 
-    abs = round = sort_values = sort_index = rename = __neg__ = __invert__ = copy
+    abs = round = sort_values = sort_index = __neg__ = __invert__ = copy
+
+    def rename(self, *args, **options):
+        is_numbered = surely(self._is_numbered and not args and "index" not in options)
+        return self._relabelled(self.copy(), is_numbered, options)
 
     def astype(self, dtype, *args, **options):
         return self._like(self._rows, self._width, dtypes(np.empty(0, dtype)))
@@ -125,7 +153,11 @@ class _Labelled:
         width = self._width if axis == 0 and not args else some_size()
         return self._changed(some_size(), width, self._cells, options)
 
-    head = tail = sample = drop_duplicates = query = dropna
+    head = tail = drop_duplicates = query = dropna
+
+    def sample(self, n=None, frac=None, replace=False, *args, **options):
+        is_numbered = surely(self._is_numbered and not replace)
+        return self._relabelled(self.dropna(*args, **options), is_numbered, options)
 
     def isna(self, *args, **options):
         return self._like(self._rows, self._width, dtypes(True))
@@ -152,12 +184,13 @@ class _Labelled:
 class DataFrame(_Labelled):
     def __init__(self, data=None, index=None, columns=None, dtype=None, copy=None):
         self._rows, self._width, self._cells = some_size(), some_size(), dtypes(part_of(None))
+        self._is_numbered = surely(index is None and isinstance(data, (list, np.ndarray)))
         if known_rank(data) == 2:
             self._rows, self._width = data.shape
             self._cells = dtypes(data if dtype is None else np.empty(0, dtype))
 
     def _like(self, rows, width, cells):
-        return table(rows, width, cells)
+        return table(rows, width, cells, self._is_numbered)
 
     def _named(self):
         named = self[""]
@@ -172,21 +205,17 @@ class DataFrame(_Labelled):
     def columns(self):
         return column(self._width, CELLS)
 
-    @columns.setter
-    def columns(self, names):
-        pass
-
     def __getitem__(self, key):
         if isinstance(key, (str, int)):
-            return column(self._rows, self._cells)
+            return column(self._rows, self._cells, self._is_numbered)
         if isinstance(key, slice):
-            return table(some_size(), self._width, self._cells)
+            return self._like(some_size(), self._width, self._cells)
         if isinstance(key, list) and key and type(key[0]) in (str, int):
-            return table(self._rows, len(key), self._cells)
+            return self._like(self._rows, len(key), self._cells)
         if isinstance(key, Series) and key._cells == dtypes(True):
-            return table(some_size(), self._width, self._cells)
+            return self._like(some_size(), self._width, self._cells)
         is_many = isinstance(key, (list, Series, np.ndarray))
-        return table(some_size(), some_size(), self._cells) if is_many else part_of(None)
+        return self._like(some_size(), some_size(), self._cells) if is_many else part_of(None)
 
     def __delitem__(self, key):
         self._width = some_size()
@@ -206,16 +235,19 @@ class DataFrame(_Labelled):
             width = some_size()
         return self._changed(rows, width, self._cells, options)
 
-    def reset_index(self, *args, drop=False, **options):
-        if drop is True:
-            return self.copy()
+    def select_dtypes(self, *args, **options):
         return self._changed(self._rows, some_size(), dtypes(self._cells, CELLS), options)
 
-    set_index = select_dtypes = reset_index
+    def reset_index(self, level=None, *, drop=False, **options):
+        result = self.copy() if drop is True else self.select_dtypes(**options)
+        return self._relabelled(result, level is None, options)
+
+    def set_index(self, *args, **options):
+        return self._relabelled(self.select_dtypes(**options), False, options)
 
     def assign(self, **columns):
         cells = dtypes(self._cells, np.float64(0), *columns.values())
-        return table(self._rows, some_size(), cells)
+        return self._like(self._rows, some_size(), cells)
 
     def merge(self, right, *args, **options):
         cells = right._cells if isinstance(right, _Labelled) else part_of(None)
@@ -232,10 +264,10 @@ class DataFrame(_Labelled):
 class Series(_Labelled):
     def __init__(self, data=None, *args, **options):
         self._rows, self._width, self._cells = some_size(), 1, dtypes(part_of(None))
-        self._owner = None
+        self._owner, self._is_numbered = None, False
 
     def _like(self, rows, width, cells):
-        return column(rows, cells)
+        return column(rows, cells, self._is_numbered)
 
     def _named(self):
         return part_of(None)
@@ -275,4 +307,4 @@ class Series(_Labelled):
         return column(self._rows, dtypes(CELLS, *arg.values()) if is_table else dtypes(arg))
 
     def reset_index(self, *args, drop=False, **options):
-        return self.copy() if drop is True else part_of(None)
+        return self._relabelled(self.copy(), not args, options) if drop is True else part_of(None)

@@ -1,7 +1,7 @@
 import numpy as np
 from gradtyped_stubs import part_of
-from gradtyped_stubs.arrays import as_table
-from gradtyped_stubs.images import known
+from gradtyped_stubs.arrays import as_table, dtypes
+from gradtyped_stubs.images import kind_of, known
 from gradtyped_stubs.nn import some_size
 
 class _Transformer:
@@ -34,12 +34,15 @@ class StandardScaler(_Scaler): ...
 class MinMaxScaler(_Scaler): ...
 class MaxAbsScaler(_Scaler): ...
 class RobustScaler(_Scaler): ...
-class Normalizer(_Scaler): ...
 class PowerTransformer(_Scaler): ...
 class QuantileTransformer(_Scaler): ...
 
+class Normalizer(_Transformer):
+    def _applied(self, X):
+        return as_table(X).astype(dtypes(as_table(X), X)) if kind_of(X) == "tensor" else as_table(X)
+
 def scale(X, *args, **options):
-    return np.asarray(X) / 2
+    return np.asarray(X, np.float64 if kind_of(X) in ("tensor", "sequence") else None) / 2
 
 minmax_scale = scale
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import reduce
 from pathlib import Path
 
@@ -43,7 +44,8 @@ class Composition:
     def of(self, name: str) -> Tree:
         parts = list(self._parts(name.removesuffix(".yaml"), None, 0))
         tree: Tree = reduce(merged, reversed(parts), {})
-        return {key: part for key, part in tree.items() if key != "hydra"}
+        tree.pop("hydra", None)
+        return tree
 
     def _parts(self, name: str, package: str | None, depth: int, usual: str = "") -> Iterator[Tree]:
         """Last first, so that an `override` is met before the choice that it replaces."""
@@ -107,7 +109,7 @@ class Composition:
             tree, package = (stored.tree, stored.package) if stored else (Unknown(), None)
         if not isinstance(tree, dict | None):
             raise Undetermined
-        return dict(tree or {}), package
+        return copy({} if tree is None else tree), package
 
 
 class Stored:

@@ -7,7 +7,7 @@ from pathlib import Path
 from gradtyped.checker.interpreter import attributes, calls, iteration
 from gradtyped.checker.libraries.configuration import files
 from gradtyped.checker.libraries.configuration.composition import STORED, Composition, Stored
-from gradtyped.checker.libraries.configuration.nodes import is_config, to_config, tree_of
+from gradtyped.checker.libraries.configuration.nodes import decoded, is_config, to_config, tree_of
 from gradtyped.checker.libraries.configuration.omegaconf import assigned, structured
 from gradtyped.checker.libraries.configuration.paths import text_of
 from gradtyped.checker.libraries.configuration.trees import Refused, Tree, merged, to_value
@@ -95,7 +95,7 @@ def _composed(run: Run, folder: Value, name: Value, overrides: tuple[Value, ...]
             return Unknown()
         key, _, value = text.partition("=")
         if not composition.exists(f"{key.lstrip('+')}/{value}"):
-            changes.append(assigned(text.lstrip("+")))
+            changes.append(assigned(text.lstrip("+"), decoded))
         elif key.startswith("+"):
             return Unknown()
         else:

@@ -2,9 +2,9 @@
 since the code may have changed what it points to."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from gradtyped.checker.interpreter import names, subscripts
 from gradtyped.checker.libraries.configuration import files
@@ -14,6 +14,7 @@ from gradtyped.checker.libraries.configuration.trees import (
     TOO_DEEP,
     TOO_MANY,
     Refused,
+    Schema,
     Tree,
     is_interpolation,
     required,
@@ -35,6 +36,7 @@ from gradtyped.checker.values.core import (
     is_exact,
 )
 from gradtyped.checker.values.definitions import Class
+from gradtyped.checker.values.hints import Hint
 from gradtyped.checker.values.stores import MISSING
 
 # For one read of a config.
@@ -48,10 +50,10 @@ def is_config(value: Value) -> bool:
 
 def to_config(run: Run, tree: Tree, around: Items = ()) -> Value:
     """`around` holds the configs that it lies in, outermost first, and None for a list."""
-    if isinstance(tree, list) and any(isinstance(part, dict | list) for part in tree):
-        return to_value(run, [to_config(run, part, (*around, None)) for part in tree])
+    if isinstance(tree, list):
+        return _list_config(to_value(run, [to_config(run, part, (*around, None)) for part in tree]))
     if not isinstance(tree, dict):
-        return to_value(run, tree)
+        return tree
     cls = names.member_of(run, "omegaconf", "DictConfig")
     if not isinstance(cls, Class):  # A stub of the user's own has replaced it.
         return Unknown()
@@ -61,7 +63,20 @@ def to_config(run: Run, tree: Tree, around: Items = ()) -> Value:
     # Unknown code that is given a part may change all that the part leads to.
     is_linked = not around or _has_interpolation(tree)
     run.heap.write(config.attributes, "_around", around if is_linked else (Unknown(),))
+    if isinstance(tree, Schema):
+        run.heap.write(config.attributes, "_schema", Schema(tree.hints))
     return config
+
+
+def _list_config(items: Value) -> Value:
+    assert isinstance(items, List)
+    items.store.is_imitation = True
+    return items
+
+
+def declared_in(config: Value) -> Mapping[Any, Hint]:
+    schema = config.attributes.get("_schema") if isinstance(config, Instance) else None
+    return schema.hints if isinstance(schema, Schema) else {}
 
 
 def _has_interpolation(tree: Tree) -> bool:
@@ -105,7 +120,7 @@ class Reading:
         if isinstance(value, List):
             items = tuple(self.resolved(item, (*around, None)) for item in value.items)
             is_same = all(new is old for new, old in zip(items, value.items, strict=True))
-            return value if is_same else List(self.run.heap, items)
+            return value if is_same else _list_config(List(self.run.heap, items))
         if isinstance(value, str) and value == "???":
             return required()
         return self._interpolated(str(value), around) if is_interpolation(value) else value
@@ -120,7 +135,8 @@ class Reading:
             parts = {
                 k: self.entry(value, k) if is_resolved else v for k, v in table.entries.items()
             }
-            return {k: self.tree(v, resolve=resolve, depth=depth + 1) for k, v in parts.items()}
+            tree = {k: self.tree(v, resolve=resolve, depth=depth + 1) for k, v in parts.items()}
+            return Schema(hints, tree) if (hints := declared_in(value)) else tree
         items = as_items(value)
         if items is not None and is_exact(items):
             return [self.tree(item, resolve=resolve, depth=depth + 1) for item in items]
@@ -184,6 +200,27 @@ def _parsed(text: str) -> object:
     from omegaconf.grammar_parser import parse
 
     return parse(text)
+
+
+def decoded(text: str) -> Tree:
+    """A value in the grammar that Hydra's overrides share with OmegaConf's `oc.decode`."""
+    from omegaconf.errors import OmegaConfBaseException
+    from omegaconf.grammar_parser import parse
+    from omegaconf.grammar_visitor import GrammarVisitor
+
+    if not text or (is_interpolation(text) and text[0] not in "[{'\""):
+        return text
+    if (
+        is_interpolation(text)
+        or len(text) > MAX_TEXT
+        or text.count("{") + text.count("[") > MAX_DEPTH
+    ):
+        return Unknown()
+    visitor: Any = GrammarVisitor(cast(Any, None), cast(Any, None), None)
+    try:
+        return visitor.visit(parse(text, parser_rule="singleElement", lexer_mode="VALUE_MODE"))
+    except OmegaConfBaseException:
+        return Unknown()
 
 
 def split_key(key: str) -> list[str]:

@@ -1,12 +1,13 @@
 """OmegaConf's functions, and the tools for the stub of its `DictConfig`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
-from gradtyped.checker.interpreter import attributes, construction, iteration
+from gradtyped.checker.interpreter import attributes, construction, hint_reader, iteration
 from gradtyped.checker.libraries.configuration import files, formats
 from gradtyped.checker.libraries.configuration.nodes import (
     Reading,
+    declared_in,
     inside,
     is_config,
     split_key,
@@ -17,7 +18,9 @@ from gradtyped.checker.libraries.configuration.paths import text_of
 from gradtyped.checker.libraries.configuration.trees import (
     MAX_DEPTH,
     Refused,
+    Schema,
     Tree,
+    conformed,
     merged,
     nested,
     required,
@@ -45,7 +48,8 @@ def structured(run: Run, value: Value, depth: int = 0) -> Tree:
         value = Unknown() if fields is None else construction.from_fields(run, value, fields)
     if isinstance(value, Instance) and value.cls.dataclass is not None and depth < MAX_DEPTH // 8:
         parts = {n: attributes.get(run, value, n) for n in construction.fields_of(value.cls)}
-        return {name: structured(run, part, depth + 1) for name, part in parts.items()}
+        schema = Schema({n: hint_reader.of_attribute(run, value.cls, n) for n in parts})
+        return merged(schema, {n: structured(run, part, depth + 1) for n, part in parts.items()})
     return "???" if getattr(value, "path", "") == "omegaconf.MISSING" else _raw(run, value)
 
 
@@ -55,14 +59,17 @@ def _raw(run: Run, value: Value) -> Tree:
     return tree_of(run, value, resolve=is_part)
 
 
-def assigned(text: str) -> Tree:
+def _as_yaml(text: str) -> Tree:
+    try:
+        return formats.parse_yaml(text.encode(errors="replace"), None)
+    except Refused:
+        return Unknown()
+
+
+def assigned(text: str, parse: Callable[[str], Tree] = _as_yaml) -> Tree:
     """The tree of one `key=value` from a command line."""
     key, _, given = text.partition("=")
-    try:
-        value = formats.parse_yaml(given.encode(errors="replace"), None)
-    except Refused:
-        value = Unknown()
-    return nested(key, value) if "[" not in key and key.count(".") < MAX_DEPTH else Unknown()
+    return nested(key, parse(given)) if "[" not in key and key.count(".") < MAX_DEPTH else Unknown()
 
 
 @rule("omegaconf.OmegaConf.load")
@@ -151,9 +158,10 @@ def entry(op: Op, config: Value, key: Value, *default: Value) -> Value:
 
 
 @rule("gradtyped_stubs.config_part")
-def part(op: Op, config: Instance, value: Value) -> Value:
+def part(op: Op, config: Instance, key: Value, value: Value) -> Value:
     """The copy that a config keeps of a value."""
-    return to_config(op.run, structured(op.run, value), inside(config))
+    tree = conformed(structured(op.run, value), declared_in(config).get(key))
+    return to_config(op.run, tree, inside(config))
 
 
 def _selected(run: Run, config: Value, keys: Sequence[Value], default: Value) -> Value:

@@ -1,6 +1,9 @@
 """A configuration as plain dicts and lists, whose leaves are the interpreter's values."""
 
+from collections.abc import Mapping
+from itertools import cycle
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeAlias
 
 from gradtyped.checker.interpreter import iteration
@@ -15,6 +18,14 @@ from gradtyped.checker.values.core import (
     Unknown,
     Value,
 )
+from gradtyped.checker.values.hints import (
+    BuiltinHint,
+    Hint,
+    MappingHint,
+    SequenceHint,
+    TupleHint,
+    UnionHint,
+)
 
 Tree: TypeAlias = Any
 
@@ -28,6 +39,34 @@ _MAX_NAME = 60
 
 class Refused(Exception):
     """Why a configuration is not read."""
+
+
+class Schema(dict[Any, Tree]):
+    """A structured config, which converts each value to the type that its field declares."""
+
+    def __init__(
+        self, hints: Mapping[Any, Hint], entries: Mapping[Any, Tree] | None = None
+    ) -> None:
+        super().__init__({k: conformed(v, hints.get(k)) for k, v in (entries or {}).items()})
+        self.hints = hints
+
+
+def conformed(tree: Tree, hint: Hint | None) -> Tree:
+    if isinstance(hint, UnionHint):
+        arms = [arm for arm in hint.parts if getattr(arm, "type", 0) is not NoneType]
+        return conformed(tree, arms[0]) if len(arms) == 1 else tree
+    if isinstance(tree, list) and isinstance(hint, SequenceHint | TupleHint):
+        return [conformed(part, one) for part, one in zip(tree, cycle(hint.parts or (None,)))]
+    if isinstance(tree, dict) and isinstance(hint, MappingHint):
+        return {key: conformed(part, hint.parts[0]) for key, part in tree.items()}
+    if not isinstance(hint, BuiltinHint) or tree is None or isinstance(tree, Unknown):
+        return tree
+    kind = int if isinstance(tree, Dim) else type(tree)
+    if kind is str and (tree == "???" or (is_interpolation(tree) and hint.type is not float)):
+        return tree
+    if kind is hint.type:
+        return tree
+    return Dim.unknown(minimum=None) if hint.type is int else Unknown(type=hint.type)
 
 
 def stated(value: Value, name: str, path: Path | None, line: int) -> Value:
@@ -66,9 +105,11 @@ def merged(base: Tree, over: Tree) -> Tree:
         base = {OTHER_KEYWORDS: Unknown()}
     if not (isinstance(base, dict) and isinstance(over, dict)):
         return over
+    hints = {**getattr(base, "hints", {}), **getattr(over, "hints", {})}
     if OTHER_KEYWORDS in over:
         base = {}
-    return base | {key: merged(base[key], v) if key in base else v for key, v in over.items()}
+    tree = base | {key: merged(base[key], v) if key in base else v for key, v in over.items()}
+    return Schema(hints, tree) if hints else tree
 
 
 def nested(key: str, tree: Tree) -> Tree:

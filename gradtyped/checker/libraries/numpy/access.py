@@ -6,6 +6,7 @@ from gradtyped.checker.libraries.numpy.reading import (
     converted,
     element_or_array,
     numpy_rule,
+    scalar,
     shape_from,
     stand_in,
 )
@@ -13,7 +14,7 @@ from gradtyped.checker.operators.arguments import known_int
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import INT64, UINT8
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.values.arrays import CELLS, RESIZED, Array
+from gradtyped.checker.values.arrays import CELLS, RESIZED, Array, as_number
 from gradtyped.checker.values.core import List, Repeat, Unknown, Value, is_exact
 from gradtyped.types.dtypes import ANY, BOOL, FLOAT, INTEGER
 
@@ -51,7 +52,7 @@ def get_item(op: Op, array: Array, index: Value) -> Value:
         return Array(None, ANY) if array.dtype == ANY else Unknown()
     elements = array.elements
     if elements and known_int(op, index) in range(-len(elements), len(elements)):
-        return subscripts.get(op.run, elements, index)
+        return scalar(subscripts.get(op.run, elements, index))
     steps = index if isinstance(index, tuple) else (index,)
     shape = shape_from(op, "__getitem__", array, _forwards(op, steps))
     part = subscripts.get(op.run, elements, index) if isinstance(index, slice) else None
@@ -88,7 +89,7 @@ def _is_basic(item: Value) -> bool:
 @numpy_rule(methods="__iter__")
 def rows(op: Op, array: Array) -> Value:
     if array.elements is not None:
-        return array.elements
+        return tuple(map(scalar, array.elements))
     if not array.is_surely_an_array:
         raise Undetermined
     (count,), shape = op.leading(stand_in(array), 1)
@@ -100,6 +101,8 @@ def rows(op: Op, array: Array) -> Value:
 
 @numpy_rule(methods="item")
 def item(op: Op, array: Array) -> Value:
+    if array.type is float:
+        return as_number(array)
     if array.dtype <= INTEGER:
         return array.as_size()
     return Unknown(type=float if array.dtype <= FLOAT else bool if array.dtype == BOOL else None)

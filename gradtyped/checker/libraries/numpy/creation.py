@@ -18,7 +18,7 @@ from gradtyped.checker.operators.registry import sizes_from, to_shape
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic
 from gradtyped.checker.sizes.verdicts import names_a_batch
-from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import External, Range, Unknown, Value
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import ANY, DTypes
@@ -116,6 +116,7 @@ def linspace(
     *,
     dtype: Value = None,
 ) -> Value:
+    start, stop = as_number(start), as_number(stop)
     if not all(is_number(v) or getattr(v, "is_setting", False) for v in (start, stop)):
         raise Undetermined  # Arrays as bounds add axes.
     count, elements = known_int(op, num), None
@@ -173,7 +174,7 @@ def _register_draw(name: str, parameters: int, default: DTypes) -> None:
             raise Undetermined
         if size is not None:
             return Array(_sizes(op, size), array_dtype(dtype, default))
-        if not all(map(is_number, (*given[:parameters], *named.values()))):
+        if not all(is_number(as_number(v)) for v in (*given[:parameters], *named.values())):
             raise Undetermined
         return Dim.unknown(minimum=None) if default == INT64 else Unknown(type=float)
 

@@ -17,6 +17,7 @@ from gradtyped.checker.libraries.numpy.reading import (
     is_number,
     numpy_rule,
     operand,
+    scalar,
     shape_from,
     stand_in,
 )
@@ -26,7 +27,7 @@ from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import EXACT, FLOAT64, INT64, to_real
 from gradtyped.checker.operators.reductions import reduced
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import Fraction, Unknown, Value, as_items
 from gradtyped.types.dtypes import BOOL, DTypes
 
@@ -48,18 +49,23 @@ def _elementwise(op: Op, *operands: Value) -> Array:
     for value, array in pairs:
         if is_number(value):
             dtype = arrays.with_number(dtype, array.dtype)
-        elif len(strong) > 1 and not array.is_surely_an_array:
-            # Before NumPy 2, its scalars adapted as Python's do.
+        elif len(strong) > 1 and not array.is_surely_an_array and _may_adapt_scalars(op):
             others = (arrays.with_number(a.dtype, array.dtype) for a in strong if a is not array)
             dtype = dtype.union(*others)
     return Array(shape, dtype)
 
 
+def _may_adapt_scalars(op: Op) -> bool:
+    """Before NumPy 2, its scalars adapted to an array as Python's numbers do."""
+    return (op.run.loader.version_of("numpy") or (1,)) < (2,)
+
+
 def _register_operator(kind: type[ast.operator], name: str) -> None:
     @numpy_rule(_FUNCTION_NAMES.get(name, ""), f"__{name}__")
     def apply(op: Op, a: Value, b: Value) -> Value:
-        if is_number(a) and is_number(b):
-            return arithmetic.binary(op.run, kind, a, b)
+        x, y = as_number(a), as_number(b)
+        if is_number(x) and is_number(y):
+            return scalar(arithmetic.binary(op.run, kind, x, y))
         result = _elementwise(op, a, b)
         dtype = arrays.averaged(result.dtype) if kind is ast.Div else result.dtype
         if kind in (ast.Pow, ast.FloorDiv, ast.Mod, ast.LShift, ast.RShift) and dtype & BOOL:
@@ -67,7 +73,7 @@ def _register_operator(kind: type[ast.operator], name: str) -> None:
         count = result.shape[0] if len(result.shape) == 1 else None
         sides = [
             (v,) * count.constant if is_number(v) else operand(op, v).elements or ()
-            for v in (a, b)
+            for v in (x, y)
             if isinstance(count, Dim) and count.constant and count.constant <= 64
         ]
         if not sides or len(sides[0]) != len(sides[1]):
@@ -112,8 +118,6 @@ def inverse(op: Op, a: Value) -> Value:
 
 @numpy_rule("arcsin arccos arctan arctan2 hypot deg2rad rad2deg radians degrees")
 def angle(op: Op, *operands: Value) -> Value:
-    if all(map(is_number, operands)):
-        return Unknown(type=float)
     result = _elementwise(op, *operands)
     return Array(result.shape, arrays.float_for(result.dtype))
 
@@ -148,8 +152,8 @@ def same_kind(op: Op, x: Value, *, nan: Value = 0) -> Value:
 
 @numpy_rule("abs absolute", "__abs__")
 def absolute(op: Op, x: Value) -> Value:
-    if is_number(x):
-        return operations.call_rule(op.run, "builtins.abs", (x,), {})
+    if is_number(number := as_number(x)):
+        return scalar(operations.call_rule(op.run, "builtins.abs", (number,), {}))
     array = operand(op, x)
     return Array(array.shape, to_real(array.dtype))
 
@@ -157,8 +161,8 @@ def absolute(op: Op, x: Value) -> Value:
 def _register_float_function(name: str) -> None:
     @numpy_rule(name)
     def apply(op: Op, x: Value) -> Value:
-        if is_number(x):  # NumPy's scalars are floats, as in `scores / np.sqrt(d)`.
-            return operations.call_rule(op.run, f"math.{name}", (x,), {})
+        if is_number(number := as_number(x)):
+            return scalar(operations.call_rule(op.run, f"math.{name}", (number,), {}))
         array = operand(op, x)
         return Array(array.shape, arrays.float_for(array.dtype))
 
@@ -178,8 +182,8 @@ def _register_rounding(name: str, function: Callable[[float], int]) -> None:
 
     @numpy_rule(name, "round" if name == "round" else "")
     def apply(op: Op, x: Value, decimals: Value = 0) -> Value:
-        if is_number(x):
-            return rounded(op, x) if decimals == 0 else Unknown(type=float)
+        if is_number(number := as_number(x)):
+            return scalar(rounded(op, number) if decimals == 0 else Unknown(type=float))
         array = operand(op, x)
         elements = tuple(rounded(op, item) for item in array.elements or ())
         # Releases differ in whether an int stays one.
@@ -210,7 +214,7 @@ def _register_reduction(
             total = operations.call_rule(op.run, fold, (items,), {})
             is_size = isinstance(total, Unknown) and total.has_size and type(total) is Unknown
             if is_size or isinstance(total, int | float | Dim):
-                return total
+                return scalar(total)
         array = operand(op, a)
         shape = reduced(op, stand_in(array), axis, keepdims)
         return element_or_array(shape, arrays.array_dtype(dtype, dtype_rule(array.dtype)))

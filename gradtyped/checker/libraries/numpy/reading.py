@@ -15,7 +15,7 @@ from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape
 from gradtyped.checker.state.run import DOOMED
-from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import Instance, Items, List, Range, Unknown, Value, as_items
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import ANY, DTypes
@@ -73,7 +73,9 @@ def converted(op: Op, value: Value) -> Array:
         return value
     read = literal(op, value, for_numpy=True)
     items = as_items(value)
-    return array_of(read.shape, read.dtype, items and tuple(map(op.run.resolve, items)))
+    return array_of(
+        read.shape, read.dtype, items and tuple(as_number(op.run.resolve(i)) for i in items)
+    )
 
 
 def operand(op: Op, value: Value) -> Array:
@@ -92,6 +94,14 @@ def array_of(shape: Shape | None, dtype: DTypes, elements: Items | None = None) 
         return Array(shape, dtype, tuple(map(float, elements)))  # type: ignore[arg-type]
     are_ints = all(type(item) in (int, Dim) for item in elements)
     return Array(shape, dtype, elements if dtype == INT64 and are_ints else None)
+
+
+def scalar(number: Value) -> Value:
+    """A float that NumPy gives. Unlike Python's, it widens the arrays that it meets."""
+    is_float = isinstance(number, float) or (
+        is_number(number) and getattr(number, "type", 0) is float
+    )
+    return Array((), FLOAT64, (number,)) if is_float else number
 
 
 def element_or_array(shape: Shape | None, dtype: DTypes) -> Value:

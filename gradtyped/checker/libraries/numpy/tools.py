@@ -1,13 +1,15 @@
 """The tools with which the stubs of pandas, scikit-learn and gymnasium describe arrays."""
 
 from gradtyped.checker.libraries.numpy.reading import converted, quietly, stand_in
+from gradtyped.checker.operators import misuse
 from gradtyped.checker.operators.arrays import averaged
 from gradtyped.checker.operators.op import Op
+from gradtyped.checker.operators.promotion import FLOAT64
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.shapes import rank_of
 from gradtyped.checker.values.arrays import CELLS, Array
-from gradtyped.checker.values.core import Value, is_exact
-from gradtyped.checker.values.tensors import DType
+from gradtyped.checker.values.core import List, Value, is_exact
+from gradtyped.checker.values.tensors import DType, Tensor
 from gradtyped.types.dtypes import ANY, DTypes
 
 
@@ -37,8 +39,14 @@ def is_whole(op: Op, index: Value) -> bool:
 
 
 @rule("gradtyped_stubs.arrays.as_table")
-@quietly
 def as_table(op: Op, value: Value) -> Value:
     """The matrix of floats that an estimator makes of its input."""
+    misuse.check_convertible(op.run, (value,))
+    return quietly(_floats)(op, value)
+
+
+def _floats(op: Op, value: Value) -> Array:
     array = converted(op, value)
-    return Array(op.rank(stand_in(array), 2), averaged(array.dtype))
+    dtype = FLOAT64 if isinstance(value, Tensor) else averaged(array.dtype)
+    is_list = isinstance(value, List | tuple)  # Estimators differ in what they make of one.
+    return Array(op.rank(stand_in(array), 2), dtype | FLOAT64 if is_list else dtype)

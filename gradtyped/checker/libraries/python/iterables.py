@@ -65,9 +65,9 @@ def numbers(op: Op, first: Dim, second: Dim | None = None, step: Dim | None = No
 @rule("builtins.iter")
 def to_iterator(op: Op, values: Value) -> Value:
     """Others may draw from it too, so the order is not kept."""
+    if isinstance(values, Instance) and values.cls.defines("__iterator__"):
+        return calls.call_method(op.run, values, "__iterator__", (), {})
     items = iteration.items_of(op.run, values)
-    if isinstance(values, Instance) and values.cls.defines("__starts_with_full_batches__"):
-        items = items[:1] if items and isinstance(items[0], Repeat) else items
     return List(op.run.heap, (Repeat((iteration.any_element(op.run, items),), optional=True),))
 
 
@@ -81,8 +81,12 @@ def to_tuple(op: Op, values: Value = ()) -> Value:
     return tuple(iteration.items_of(op.run, values))
 
 
-@rule("builtins.next")
-def next_element(op: Op, values: List) -> Value:
+@rule("builtins.next", "list.__next__")
+def next_element(op: Op, values: Value) -> Value:
+    if isinstance(values, Instance | Choice):
+        return calls.call_method(op.run, values, "__next__", (), {})
+    if not isinstance(values, List):
+        raise Undetermined
     return iteration.any_element(op.run, values.items)
 
 

@@ -14,7 +14,7 @@ from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, extreme
 from gradtyped.checker.sizes.shapes import Variadic
-from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import (
     Fraction,
     Items,
@@ -34,6 +34,7 @@ _FLOAT_FUNCTIONS = (
 
 
 def _rounded(op: Op, value: Value, function: Callable[[Any], int]) -> Value:
+    value = as_number(value)
     if isinstance(value, Dim):
         return value
     if isinstance(value, int | float) and math.isfinite(value):
@@ -70,6 +71,8 @@ def rounded(op: Op, value: Value) -> Value:
 
 @rule("builtins.float")
 def to_float(op: Op, value: Value) -> Value:
+    if isinstance(value, Array) and value.type is float:
+        return as_number(value)
     if isinstance(value, int | float | str):
         with suppress(ValueError, OverflowError):
             return float(value)
@@ -84,7 +87,9 @@ def to_bool(op: Op, value: Value) -> Value:
 def _register_float_function(name: str) -> None:
     @rule(f"math.{name}")
     def apply(op: Op, *arguments: Value) -> Value:
-        known = [op.facts.size(v).constant if isinstance(v, Dim) else v for v in arguments]
+        known = [
+            op.facts.size(v).constant if isinstance(v, Dim) else as_number(v) for v in arguments
+        ]
         try:
             return getattr(math, name)(*known)
         except (TypeError, ValueError, OverflowError):

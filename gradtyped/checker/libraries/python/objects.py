@@ -145,6 +145,8 @@ def _is_instance(value: Value, kind: Class | str) -> bool | None:
             if isinstance(value, Partial | Function) and kind != "builtins.type"
             else (isinstance(value, Class) and kind == "builtins.type")
         )
+    if isinstance(value, Container) and value.store.is_imitation and kind.startswith("builtins."):
+        return False
     if kind in _REPRESENTATIONS:
         return isinstance(value, _REPRESENTATIONS[kind])
     is_plain = is_constant(value) or isinstance(value, Dim | tuple | List | Dict | Tensor)

@@ -97,7 +97,7 @@ class _Auto:
         found = registered_class(cls._table, config.model_type)
         if found is not None:
             return found.from_pretrained(name, *arguments, config=config, **kwargs)
-        return loaded(_AnyModel(config, cls._kind), None, kwargs)
+        return loaded(_AnyModel(config, cls._kind), kwargs)
 
     @classmethod
     def from_config(cls, config, **kwargs):

@@ -38,6 +38,7 @@ class PreTrainedConfig:
             self.rope_parameters = {**part_of(None), "rope_type": kind}
 
     def __setattr__(self, name, value):
+        name = "dtype" if name == "torch_dtype" else name
         object.__setattr__(self, type(self).attribute_map.get(name, name), value)
         if name == "id2label" and value is not None:
             object.__setattr__(self, "num_labels", len(value))
@@ -94,6 +95,9 @@ def config_from(cls, stored, overrides):
         config.output_attentions = config.output_hidden_states = False
         config._attn_implementation = "eager"
     config.update({key: value for key, value in overrides.items() if key not in _LOADING})
+    asked = overrides.get("dtype") or overrides.get("torch_dtype") or "auto"
+    saved = stored and (stored.get("dtype") or stored.get("torch_dtype"))
+    config.dtype = (saved or part_of(None)) if surely(asked == "auto") else asked
     return config
 
 def config_class_of(stored):

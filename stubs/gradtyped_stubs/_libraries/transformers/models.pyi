@@ -12,7 +12,7 @@ from gradtyped_stubs import (
     part_of,
     surely,
 )
-from gradtyped_stubs.hub import any_float, declared_config, loads_as_stored
+from gradtyped_stubs.hub import any_float, declared_config, is_dtype, loads_as_stored
 from gradtyped_stubs.nn import some_size
 from torch.nn import Module, Parameter
 from transformers.loss import loss_utils
@@ -53,13 +53,17 @@ def finished(output, config, keywords):
     is_tuple = surely(asked is False) or surely(asked is None and config.return_dict is False)
     return output.to_tuple() if is_tuple else output
 
-def loaded(model, stored, options):
+def loaded(model, options):
     """The model, placed as `from_pretrained` leaves it."""
     dtype = options.get("dtype") or options.get("torch_dtype") or loads_as_stored()
     if surely(dtype == "auto"):
-        dtype = stored and (stored.get("dtype") or stored.get("torch_dtype"))
+        dtype = model.config.dtype
     dtype = getattr(torch, dtype) if surely(isinstance(dtype, str)) else dtype
-    if surely(dtype is None) or model._keep_in_fp32_modules or model._keep_in_fp32_modules_strict:
+    if (
+        not surely(is_dtype(dtype))
+        or model._keep_in_fp32_modules
+        or model._keep_in_fp32_modules_strict
+    ):
         dtype = any_float()
     convert(model, "to", dtype=dtype)
     placing = "device_map", "quantization_config", "load_in_4bit", "load_in_8bit", "tp_plan"
@@ -98,14 +102,14 @@ class PreTrainedModel(Module):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path, *arguments, config=None, **kwargs):
-        stored = stored_settings(pretrained_model_name_or_path, kwargs)
         if not surely(config is not None):
             config_class = declared_config(cls)
             if config_class is None or not surely(config is None):
                 return part_of(None)
+            stored = stored_settings(pretrained_model_name_or_path, kwargs)
             config = config_from(config_class, stored, kwargs)
         named = accepted(cls, "__init__", kwargs)
-        return loaded(cls(config, *arguments, **named), stored, kwargs)
+        return loaded(cls(config, *arguments, **named), kwargs)
 
     @classmethod
     def _from_config(cls, config, dtype=None, torch_dtype=None, **kwargs):

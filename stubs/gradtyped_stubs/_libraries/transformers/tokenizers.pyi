@@ -1,10 +1,11 @@
 """Tokenizers and collators. They give a dict, which also has `.to` and `.input_ids`."""
 
+import numpy as np
 import torch
 from _libraries.transformers.configs import stored_settings
 from gradtyped_stubs import first_of, overrides, part_of, surely
-from gradtyped_stubs.batching import collated
 from gradtyped_stubs.hub import count_of_texts, repeated
+from gradtyped_stubs.loaders import collated, copies
 from gradtyped_stubs.nn import some_size
 
 _UNDERSTOOD = (
@@ -58,7 +59,18 @@ class PreTrainedTokenizerBase:
 
     def encode(self, text, text_pair=None, *arguments, **options):
         is_plain = not arguments and all(name in _UNDERSTOOD for name in options)
-        return _ids(None, options) if surely(is_plain) else part_of(None)
+        if not surely(is_plain):
+            return part_of(None)
+        # A list is a batch, or before transformers 5 the tokens of one text.
+        is_one = count_of_texts(text) is None or (
+            options.get("return_tensors") is None and not surely(isinstance(text, (list, tuple)))
+        )
+        return _ids(None if surely(is_one) else count_of_texts(part_of(None)), options)
+
+    def __getattr__(self, name):
+        if name.endswith("_token_id"):
+            return some_size() if part_of(None) else None
+        return some_size() if name == "vocab_size" else part_of(None)
 
     def __len__(self): ...
     def decode(self, *arguments, **options): ...
@@ -103,9 +115,25 @@ def _is_flat(ids):
     return not (surely(isinstance(ids, torch.Tensor)) and surely(ids.dim() != 1))
 
 def _stacked(value, size):
-    if surely(isinstance(value, (int, float))):
-        return torch.tensor(value).expand(size)
-    return collated(value, size) if surely(isinstance(value, torch.Tensor)) else part_of(None)
+    if surely(isinstance(value, (torch.Tensor, np.ndarray))):
+        return collated(value, size)
+    if surely(isinstance(value, (int, float, list))):
+        return torch.tensor([value for _ in copies(None, size)])
+    return collated(part_of(None), size)
+
+def _labels(name, value, size):
+    """Under these names, numbers become int64 or float32."""
+    if surely(isinstance(value, torch.Tensor)) and name == "label_ids":
+        return collated(value, size)
+    labels = torch.tensor([value for _ in copies(None, size)])
+    if name == "label" and surely(isinstance(value, list)):
+        return labels.float()
+    is_plain = surely(labels.dtype != torch.bool or isinstance(value, (int, list, torch.Tensor)))
+    return (
+        labels.float()
+        if labels.is_floating_point()
+        else labels.to(torch.long if is_plain else part_of(None))
+    )
 
 class DataCollatorWithPadding:
     _labels = None
@@ -130,11 +158,15 @@ def default_data_collator(features, return_tensors="pt"):
     example, size = first_of(features), len(features)
     if not surely(isinstance(example, dict) and return_tensors == "pt"):
         return part_of(None)
-    return {
-        "labels" if name in ("label", "label_ids") else name: _stacked(value, size)
-        for name, value in example.items()
-        if not surely(value is None or isinstance(value, str))
-    }
+    batch = {}
+    for name, value in example.items():
+        if surely(value is None or isinstance(value, str)):
+            continue
+        if name in ("label", "label_ids"):
+            batch["labels"] = _labels(name, value, size)
+        else:
+            batch[name] = _stacked(value, size)
+    return batch
 
 class DefaultDataCollator:
     def __init__(self, return_tensors="pt"):

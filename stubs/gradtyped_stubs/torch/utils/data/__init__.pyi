@@ -1,4 +1,4 @@
-from gradtyped_stubs import part_of
+from gradtyped_stubs import first_of, part_of, surely
 from gradtyped_stubs.loaders import (
     anew,
     batch_count,
@@ -88,16 +88,25 @@ class _Positions(Sampler):
 
 class SequentialSampler(_Positions):
     def __init__(self, data_source):
-        self.data_source, self.num_samples = data_source, len(data_source)
+        self.data_source = data_source
+
+    def __len__(self):
+        return len(self.data_source)
 
 class RandomSampler(_Positions):
     def __init__(self, data_source, replacement=False, num_samples=None, generator=None):
-        self.data_source = data_source
-        self.num_samples = num_samples if is_given(num_samples) else len(data_source)
+        self.data_source, self._num_samples = data_source, num_samples
+
+    @property
+    def num_samples(self):
+        return self._num_samples if is_given(self._num_samples) else len(self.data_source)
 
 class SubsetRandomSampler(_Positions):
     def __init__(self, indices, generator=None):
-        self.indices, self.num_samples = indices, len(indices)
+        self.indices = indices
+
+    def __len__(self):
+        return len(self.indices)
 
 class WeightedRandomSampler(_Positions):
     def __init__(self, weights, num_samples, replacement=True, generator=None):
@@ -124,10 +133,21 @@ class BatchSampler(Sampler):
 def default_collate(batch):
     return collated(batch[some_size()], len(batch))
 
-class DataLoader:
-    # `iter` gives the first kind of batch alone, which is what `next` is called for.
-    __starts_with_full_batches__ = True
+class _Batches:
+    """What `iter` gives. Only its first batch is sure to be a full one."""
 
+    def __init__(self, batches):
+        self._batches, self._is_new = batches, True
+
+    def __next__(self):
+        is_new, self._is_new = self._is_new, False
+        return first_of(self._batches) if surely(is_new) else self._batches[some_size()]
+
+    def __iter__(self):
+        self._is_new = False
+        return iter(self._batches)
+
+class DataLoader:
     def __init__(
         self,
         dataset,
@@ -155,6 +175,9 @@ class DataLoader:
             return [self._single() for _ in copies(None, self._samples())]
         sizes = batch_sizes(self._samples(), self.batch_size, self.drop_last)
         return [self._batch(size, self._sampler) for size in sizes]
+
+    def __iterator__(self):
+        return _Batches(self.__iter__())
 
     def _batch(self, size, indices):
         if not is_given(self.collate_fn):

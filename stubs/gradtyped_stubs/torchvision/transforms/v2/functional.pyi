@@ -8,9 +8,8 @@ from torchvision.transforms import functional as _first
 from torchvision.transforms.functional import *
 
 def to_image(inpt):
-    return inpt.clone() if kind_of(inpt) == "tensor" else _to_image(inpt)
-
-def _to_image(inpt):
+    if kind_of(inpt) == "tensor":
+        return inpt[None] if inpt.dim() == 2 else inpt.clone()
     return _first._channels_first(inpt) if kind_of(inpt) else torch.clone(part_of(None))
 
 def to_dtype(inpt, dtype=torch.float, scale=False):

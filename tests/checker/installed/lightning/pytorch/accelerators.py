@@ -1,0 +1,1 @@
+"""Stands for the package in the cases. Its overlay gives all the names that they use."""
