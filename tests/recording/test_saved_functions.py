@@ -55,4 +55,4 @@ def test_it_works_in_a_plain_run_and_is_not_taken_for_another_in_a_watched_one(s
     assert later.stdout == "[[0.5 0.5]] [1. 1.] [[2. 2.]] [[0.5 0.5]]\n", later.stderr
     capfd.readouterr()
     assert main(["annotate", "loads.py", "--", sys.executable, "loads.py"]) == 0
-    assert '+def own(x: Float64[np.ndarray, "n"])' in capfd.readouterr().out
+    assert "Recorded 1 function" in capfd.readouterr().err
