@@ -1,6 +1,5 @@
 """`gt.save_training` and `gt.restore_training`, in one process."""
 
-import argparse
 import collections
 import errno
 import itertools
@@ -15,12 +14,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch.optim import lr_scheduler, swa_utils
 
 import gradtyped as gt
 from gradtyped import nn
 from gradtyped.model.checkpoint import writing
 from gradtyped.model.checkpoint.training import folder
+from tests.model.released_training import write as released
 
 STEPS = 7
 
@@ -329,7 +330,8 @@ def test_parts_can_be_ignored(tmp_path):
 @pytest.mark.parametrize(
     ("state", "cause"),
     [
-        ({"run": {"args": argparse.Namespace()}}, r"run\.args is of type Namespace.*vars"),
+        ({"run": {"log": object()}}, r"run\.log is of type object.*vars"),
+        ({"rates": {torch.ones(1): 0.1}}, "rates has a key of type Tensor"),
         (
             {"optimizer": torch.optim.SGD(torch.nn.PReLU().parameters())},
             "not in the training state",
@@ -362,6 +364,33 @@ def test_only_a_first_run_may_find_nothing(tmp_path):
         manifest.write_text(text)
         with pytest.raises(gt.CheckpointError, match="is damaged"):
             gt.restore_training({"weight": None}, tmp_path, missing_ok=True)
+
+
+@pytest.mark.parametrize("manifest", [None, "{"])
+def test_data_that_has_lost_its_manifest_is_never_passed_over_or_deleted(manifest, tmp_path):
+    gt.save_training({"step": 9000}, tmp_path)
+    path = tmp_path / "gradtyped-training.json"
+    lost = path.read_text()
+    path.unlink() if manifest is None else path.write_text(manifest)
+    with pytest.raises(gt.CheckpointError, match="is damaged" if manifest else "incomplete copy"):
+        gt.restore_training({"step": 0}, tmp_path, missing_ok=True)
+    for step in range(3):
+        gt.save_training({"step": step}, tmp_path)
+    assert len(list(tmp_path.glob("*state-*"))) == 2
+    path.write_text(lost)
+    gt.restore_training(state := {"step": 0}, tmp_path)
+    assert state == {"step": 9000}
+
+
+@pytest.mark.filterwarnings("ignore:'set_vital' is deprecated")
+def test_a_released_state_goes_on_as_it_did():
+    state = released.new_run(1)
+    gt.restore_training(state, released.HERE / "run")
+    stream = torch.rand(3)
+    found = released.train(state, state["loader"]) | {"stream": stream}
+    torch.testing.assert_close(found, load_file(released.HERE / "expected.safetensors"))
+    assert state["args"] == {"seed": 7, "out": Path("run")}
+    assert gt.load(released.describe(), released.HERE / "run")[1].num_batches_tracked == 2
 
 
 def test_a_full_disk_leaves_the_old_state_and_other_files(tmp_path, monkeypatch):

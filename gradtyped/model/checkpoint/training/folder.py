@@ -1,6 +1,7 @@
 """The files of a training state, and how they are read.
 
 gradtyped-training.json     names the current folder below; replacing it completes a save
+.state-<random>.discard     lets a save delete that folder, unless it is the current one
 state-<random>/
     rank-N.json             that rank's values
     rank-N.safetensors      its tensors, except those that the first rank has as well
@@ -43,6 +44,14 @@ class Manifest(NamedTuple):
 
 def files_of_rank(data: Path, rank: int) -> tuple[Path, Path]:
     return data / f"rank-{rank}.json", data / f"rank-{rank}.safetensors"
+
+
+def discard_mark(data: Path) -> Path:
+    return data.with_name(f".{data.name}.discard")
+
+
+def data_folders(folder: Path) -> list[Path]:
+    return sorted(one for one in folder.glob("state-*") if re.fullmatch(DATA_FOLDER, one.name))
 
 
 def describe(tensor: Tensor) -> Any:

@@ -49,17 +49,28 @@ def access_to(value: object) -> Access | None:
     return None
 
 
+def host_generators() -> dict[str, GeneratorPart]:
+    """The global ones on the CPU."""
+    return _named(
+        {
+            "torch": Access(torch.get_rng_state, torch.set_rng_state),
+            "random": Access(random.getstate, random.setstate),
+            "numpy": Access(lambda: np.random.get_state(legacy=False), np.random.set_state),
+        }
+    )
+
+
 def global_generators() -> dict[str, GeneratorPart]:
-    found = {
-        "torch": Access(torch.get_rng_state, torch.set_rng_state),
-        "random": Access(random.getstate, random.setstate),
-        "numpy": Access(lambda: np.random.get_state(legacy=False), np.random.set_state),
-    }
+    found = host_generators()
     if accelerator := torch.accelerator.current_accelerator(check_available=True):
         backend = torch.get_device_module(accelerator)
         # Asking would start a device that the run does not use.
         if getattr(backend, "is_initialized", lambda: True)():
-            found |= _on_devices(accelerator.type, backend)
+            found |= _named(_on_devices(accelerator.type, backend))
+    return found
+
+
+def _named(found: dict[str, Access]) -> dict[str, GeneratorPart]:
     return {name: GeneratorPart(f"the generator of {name}", one) for name, one in found.items()}
 
 

@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from gradtyped.model.checkpoint import report, versions
 from gradtyped.model.checkpoint.hooks import Hooks
 from gradtyped.model.checkpoint.training import tree
-from gradtyped.model.checkpoint.training.part import Part, Reader, snapshot
+from gradtyped.model.checkpoint.training.part import Part, Reader, off_the_accelerator, snapshot
 from gradtyped.model.checkpoint.training.tree import Stored
 from gradtyped.model.errors import CheckpointError, UninitializedError
 from gradtyped.model.spec.sharding import is_distributed
@@ -55,7 +55,7 @@ class ModulePart(Part):
         buffers = {
             key: stored
             for key, stored in saved["buffers"].items()
-            if key in now["buffers"] and not _mismatch(reader.outline(stored), now["buffers"][key])
+            if key in now["buffers"] and not mismatch(reader.outline(stored), now["buffers"][key])
         }
         like = now | {"gradients": self.parameters()}
         return dict(tree.fill(saved | {"buffers": buffers}, like, reader.read))
@@ -77,7 +77,7 @@ class ModulePart(Part):
             set_gradient(parameter, state["gradients"].get(key))
 
     def undoer(self) -> Callable[[], None]:
-        return partial(self.apply, snapshot(self.capture(), _off_the_accelerator))
+        return partial(self.apply, snapshot(self.capture(), off_the_accelerator))
 
     def _unsaved_buffers(self) -> dict[str, Tensor]:
         return {
@@ -92,12 +92,15 @@ class ModulePart(Part):
         found = report.Differences(
             [key for key in now if key not in saved], [key for key in saved if key not in now]
         ).without(hooks.may_excuse, hooks.rewrites)
+        first_keys: dict[int, str] = {}
         for key, stored in saved.items():
             if isinstance(stored, Stored) and isinstance(now.get(key), Tensor):
                 outline = reader.outline(stored)
                 may_resize = hooks.rewrites(key) or hooks.is_extra_state(key)
-                if how := _mismatch(outline, now[key], any_shape=may_resize):
+                if how := mismatch(outline, now[key], any_shape=may_resize):
                     found.mismatched[key] = how
+                elif saved[first := first_keys.setdefault(id(now[key]), key)] != stored:
+                    found.mismatched[key] = f"tied to {first} now, and not in the checkpoint"
         if found:
             raise CheckpointError(
                 "\n".join([f"{self.name} is not the model that was saved", *found.lines()])
@@ -114,7 +117,7 @@ class ParameterPart(Part):
         return self.live, self.live.grad
 
     def prepare(self, saved: Any, reader: Reader) -> Any:
-        if how := _mismatch(reader.outline(saved[0]), self.live):
+        if how := mismatch(reader.outline(saved[0]), self.live):
             raise CheckpointError(f"{self.name} has {how}")
         return tree.fill(saved, (self.live, self.live), reader.read)
 
@@ -127,7 +130,7 @@ def set_gradient(parameter: Tensor, gradient: Tensor | None) -> None:
     parameter.grad = None if gradient is None else gradient.to(parameter.device)
 
 
-def _mismatch(saved: Tensor, now: Tensor, any_shape: bool = False) -> str | None:
+def mismatch(saved: Tensor, now: Tensor, any_shape: bool = False) -> str | None:
     if saved.dtype != now.dtype:
         return f"dtype {saved.dtype} in the checkpoint, {now.dtype} now"
     if saved.shape != now.shape and not any_shape:
@@ -138,10 +141,6 @@ def _mismatch(saved: Tensor, now: Tensor, any_shape: bool = False) -> str | None
 def _is_same(buffer: Tensor, saved: Tensor) -> bool:
     is_plain = buffer.layout == torch.strided and not is_distributed(buffer)
     return is_plain and torch.equal(buffer, saved.to(buffer.device))
-
-
-def _off_the_accelerator(tensor: Tensor) -> Tensor:
-    return tensor.clone() if is_distributed(tensor) else tensor.to("cpu", copy=True)
 
 
 def _without_wrappers(module: Module) -> Module:

@@ -46,6 +46,8 @@ class OptimizerPart(Part):
             numbers = dict(zip(then, group["params"], strict=True))
             group["params"] = [numbers[name] for name in names]
             group.pop("param_names", None)
+            # Loading replaces the group, and would drop a setting that was added since.
+            group.update({key: tree.Kept(live[key]) for key in live.keys() - group.keys()})
             parameters.update(zip(group["params"], live["params"], strict=True))
         moments = {
             number: tree.fill(one, None, partial(_read_for, parameters.get(number), reader))

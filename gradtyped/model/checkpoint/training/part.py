@@ -11,6 +11,7 @@ from torch.types import Device
 
 from gradtyped.model.checkpoint.training import tree
 from gradtyped.model.checkpoint.training.tree import Stored
+from gradtyped.model.spec.sharding import is_distributed
 
 
 class Reader(Protocol):
@@ -31,6 +32,10 @@ class Part:
     def capture(self) -> Any:
         """Its state, which may share memory with it."""
         return self.live.state_dict()
+
+    def check(self) -> None:
+        """Refuse now what could not be saved or restored after hours of training."""
+        tree.encode(self.capture(), self.name)
 
     def prepare(self, saved: Any, reader: Reader) -> Any:
         """Check a decoded state, and make it one that `apply` takes. This changes nothing."""
@@ -56,6 +61,11 @@ def snapshot(state: Any, clone: Callable[[Tensor], Tensor] = Tensor.clone) -> An
             copied[key] = snapshot(one, clone)
         return copied
     return state if callable(state) else copy.copy(state)
+
+
+def off_the_accelerator(tensor: Tensor) -> Tensor:
+    """A copy that takes none of the accelerator's memory, unless it is a shard."""
+    return tensor.clone() if is_distributed(tensor) else tensor.to("cpu", copy=True)
 
 
 def _read_in_place_of(reader: Reader, stored: Stored, like: object) -> Tensor:

@@ -1,6 +1,5 @@
 """Sort the dictionary that a user calls a training state into parts."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -10,62 +9,46 @@ from torch.nn import Module, Parameter
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader
 
+from gradtyped.model.checkpoint.training import records, tree
 from gradtyped.model.checkpoint.training.generators import GeneratorPart, access_to
+from gradtyped.model.checkpoint.training.ignoring import Ignored
+from gradtyped.model.checkpoint.training.in_place import Writes
+from gradtyped.model.checkpoint.training.loaders import LoaderPart, is_stateful
 from gradtyped.model.checkpoint.training.modules import ModulePart, ParameterPart
 from gradtyped.model.checkpoint.training.optimizers import OptimizerPart
 from gradtyped.model.checkpoint.training.part import Part
-from gradtyped.model.checkpoint.training.tree import is_flat
+from gradtyped.model.checkpoint.training.values import ValuePart
 from gradtyped.model.errors import CheckpointError
 from gradtyped.model.spec.walk import join
 
 
-class ValuePart(Part):
-    """A plain value, such as the step, which goes back into the container that holds it."""
-
-    kind = "a plain value"
-
-    def __init__(self, name: str, holder: Any, key: object) -> None:
-        super().__init__(name, holder[key])
-        self._holder, self._key = holder, key
-
-    def capture(self) -> Any:
-        return self.live
-
-    def apply(self, state: Any) -> None:
-        # The program may have a name of its own for a list or a tensor, so it is filled in place.
-        live = self.live
-        if isinstance(live, Tensor) and isinstance(state, Tensor) and _alike(live, state):
-            live.copy_(state)
-        elif isinstance(live, dict | set) and type(live) is type(state):
-            live.clear()
-            live.update(state)
-        elif isinstance(live, list | deque) and type(live) is type(state):
-            live.clear()
-            live.extend(state)
-        else:
-            live = state
-        if self._holder[self._key] is not live:
-            self._holder[self._key] = live
-
-
-def parts_of(state: Mapping[str, Any]) -> dict[str, Part]:
-    """By name, with the models first: an optimiser's parameters are theirs."""
+def parts_of(state: Mapping[str, Any], ignored: Ignored) -> dict[str, Part]:
+    """By name, with the models first: the tensors of the other parts may be theirs."""
     if not isinstance(state, Mapping):
         raise TypeError(
             'a training state is a dict, such as {"model": model, "optimizer": optimizer, '
             f'"step": 0}}, not {type(state).__name__}'
         )
     parts: dict[str, Part] = {}
+    # The functions below refer to these alone: a cycle would keep a loader's workers alive.
+    holders: list[ModulePart | ParameterPart] = []
 
     @cache
     def parameter_names() -> dict[int, str]:
-        holders = (one for one in parts.values() if isinstance(one, ModulePart | ParameterPart))
         named = {join(one.name, key): p for one in holders for key, p in one.parameters().items()}
         # A shared parameter gets one name, whatever the order of the dictionary.
         return {id(named[name]): name for name in sorted(named, reverse=True)}
 
+    def weights() -> Iterator[Tensor]:
+        for part in holders:
+            if isinstance(part, ModulePart):
+                yield from (*part.live.parameters(), *part.live.buffers())
+            else:
+                yield part.live
+
+    writes = Writes(weights)
     for name, holder, key in _leaves(state, ""):
-        value = holder[key]
+        value = tree.member(holder, key)
         if name in parts:
             raise CheckpointError(f"two parts of the training state are named {name!r}")
         if isinstance(value, Module):
@@ -76,38 +59,44 @@ def parts_of(state: Mapping[str, Any]) -> dict[str, Part]:
             parts[name] = ParameterPart(name, value)
         elif access := access_to(value):
             parts[name] = GeneratorPart(name, access)
+        elif is_stateful(value):
+            parts[name] = LoaderPart(name, value)
         elif _has_state_dict(value):
             parts[name] = Part(name, value)
         elif isinstance(value, DataLoader):
             raise CheckpointError(
-                f"{name} is a DataLoader, which cannot tell its place in the data: save between "
-                "epochs with its generator, or use a loader that has a state_dict"
+                f"{name} is a DataLoader, which cannot tell its place in the data: use torchdata's "
+                "StatefulDataLoader, or save between epochs with its generator"
             )
         else:
-            parts[name] = ValuePart(name, holder, key)
-    order = sorted(parts, key=lambda name: (not isinstance(parts[name], ModulePart), name))
+            parts[name] = ValuePart(name, holder, key, ignored, writes)
+    holders += (one for one in parts.values() if isinstance(one, ModulePart | ParameterPart))
+    order = sorted(
+        parts, key=lambda name: (parts[name] not in holders, name)
+    )
     return {name: parts[name] for name in order}
 
 
 def _leaves(holder: Any, path: str) -> Iterator[tuple[str, Any, object]]:
     """A container is taken apart if it holds something that is restored in place."""
-    for key in holder if isinstance(holder, Mapping) else range(len(holder)):
+    by_name = holder if isinstance(holder, Mapping) else tree.members(holder)
+    for key, value in enumerate(holder) if isinstance(holder, tuple) else by_name.items():
         name = join(path, str(key))
-        if _is_container(holder[key]) and _holds_live(holder[key]):
-            yield from _leaves(holder[key], name)
+        if _is_container(value) and _holds_live(value):
+            yield from _leaves(value, name)
         else:
             yield name, holder, key
 
 
 def _holds_live(value: Any) -> bool:
     if _is_container(value):
-        members = value.values() if isinstance(value, dict) else value
-        return not is_flat(members) and any(map(_holds_live, members))
+        return any(map(_holds_live, tree.nested(value).values()))
     return _has_state_dict(value) or _is_trained(value) or access_to(value) is not None
 
 
 def _is_container(value: object) -> bool:
-    return isinstance(value, dict | list | tuple) and not _has_state_dict(value)
+    holds_others = isinstance(value, dict | list | tuple) or records.is_record(value)
+    return holds_others and not _has_state_dict(value)
 
 
 def _has_state_dict(value: object) -> bool:
@@ -118,8 +107,3 @@ def _is_trained(value: object) -> bool:
     return isinstance(value, Parameter) or (
         isinstance(value, Tensor) and value.is_leaf and value.requires_grad
     )
-
-
-def _alike(first: Tensor, second: Tensor) -> bool:
-    same = (first.shape, first.dtype, first.layout) == (second.shape, second.dtype, second.layout)
-    return same and first.is_leaf

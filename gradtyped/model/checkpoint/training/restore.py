@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.model.checkpoint import paths, reading
-from gradtyped.model.checkpoint.matching import as_patterns, matches_any
-from gradtyped.model.checkpoint.training import ranks, tree
-from gradtyped.model.checkpoint.training.folder import SavedRank
+from gradtyped.model.checkpoint.training import ranks, workers
+from gradtyped.model.checkpoint.training.folder import SavedRank, data_folders, discard_mark
 from gradtyped.model.checkpoint.training.generators import GeneratorPart, global_generators
+from gradtyped.model.checkpoint.training.ignoring import Ignored
 from gradtyped.model.checkpoint.training.part import Part
 from gradtyped.model.checkpoint.training.parts import parts_of
+from gradtyped.model.checkpoint.training.values import ValuePart
 from gradtyped.model.errors import CheckpointError
 from gradtyped.model.spec.building import for_real
 
@@ -28,48 +29,55 @@ def restore_training(
 ) -> bool:
     """Restore what `gt.save_training` saved: all of it or, after an error, nothing.
 
-    Models, optimisers and generators change in place, and plain values are put into `state`.
+    Whatever can change in place does, and other values, such as numbers, are put into `state`.
     Under `torch.distributed` every rank must call this. There may be more or fewer than before.
 
     Args:
         missing_ok: Where nothing has been saved yet, change nothing and return False.
-        ignore: Patterns for the parts to leave as they are, or that only one side has.
+        ignore: Patterns for what to leave as it is, or what only one side has: parts, and
+            values inside plain ones, as in "args.epochs". Each must fit something.
     """
-    folder = Path(path).expanduser()
+    folder, ignored = Path(path).expanduser(), Ignored(ignore)
     try:
         with for_real():
-            named = ranks.together(lambda: parts_of(state))
-            # A state that cannot be saved is better refused now than after hours of training.
-            ranks.together(
-                lambda: [tree.encode(one.capture(), name) for name, one in named.items()]
-            )
+            named = ranks.together(lambda: parts_of(state, ignored))
+            ranks.together(lambda: _check(named))
             if not ranks.on_first(lambda: _is_there(folder, missing_ok)):
                 return False
-            parts = {
-                name: one
-                for name, one in named.items()
-                if not matches_any(name, as_patterns(ignore))
-            }
+            parts = {name: one for name, one in named.items() if name not in ignored}
             generators = global_generators()
             own = _generators_of_its_own([*parts.values(), *generators.values()])
 
             def prepare() -> tuple[str, Plan]:
                 saved = SavedRank(folder, ranks.rank())
-                _refuse_other_parts(parts, saved, as_patterns(ignore))
-                return saved.manifest.folder, _plan(parts, generators, own, saved)
+                paired = _paired(parts, saved, ignored)
+                return saved.manifest.folder, _plan(paired, generators, own, saved)
 
             name, plan = ranks.together(lambda: reading.between_saves(folder, prepare))
             if len(set(ranks.of_each(name))) > 1:
                 raise CheckpointError("another program saved to it while the ranks were reading")
+            ignored.refuse_idle()
             _apply(plan)
     except CheckpointError as error:
         raise CheckpointError(f"{os.fspath(path)}: {error}") from error.__cause__
+    workers.renew_persistent_workers()
     return True
 
 
+def _check(parts: Mapping[str, Part]) -> None:
+    for part in parts.values():
+        part.check()
+
+
 def _is_there(folder: Path, missing_ok: bool) -> bool:
+    finished = [one for one in data_folders(folder) if not discard_mark(one).exists()]
     if (folder / paths.TRAINING_NAME).is_file():
         return True
+    if finished:
+        raise CheckpointError(
+            f"it has the data of a saved run, {finished[0].name}, but no {paths.TRAINING_NAME}, as "
+            "after an incomplete copy: copy that file too or, to start again, move the data away"
+        )
     # To start again in silence would lose a run that was saved in another way.
     if folder.is_file() or any(folder.glob(".metadata")) or any(folder.glob("*/.metadata")):
         raise CheckpointError("this is not a folder that gt.save_training wrote")
@@ -87,20 +95,28 @@ def _generators_of_its_own(parts: Sequence[Part]) -> list[Part]:
     return [part for part in parts if digests.get(part.name) != of_first.get(part.name)]
 
 
-def _refuse_other_parts(parts: Mapping[str, Part], saved: SavedRank, ignore: Sequence[str]) -> None:
+def _paired(parts: Mapping[str, Part], saved: SavedRank, ignored: Ignored) -> dict[str, Part]:
+    """The part to take each saved one. Any that is on one side alone is refused."""
     if saved.manifest.weights_differ and saved.manifest.ranks != ranks.count():
         raise CheckpointError(
             f"each of its {saved.manifest.ranks} ranks had weights or gradients of its own, "
             "so it needs as many"
         )
+    paired = dict(parts)
     for name in sorted({*parts, *saved.parts}):
-        was = saved.parts[name][0] if name in saved.parts else "absent"
+        was, content = saved.parts.get(name, ("absent", None))
         now = parts[name].kind if name in parts else "absent"
-        if was != now and not matches_any(name, ignore):
+        if name in ignored or was == now:
+            continue
+        is_state_dict = was == ValuePart.kind and isinstance(content, dict)
+        if is_state_dict and name in parts and hasattr(parts[name].live, "load_state_dict"):
+            paired[name] = Part(name, parts[name].live)
+        else:
             raise CheckpointError(
                 f"{name!r} was {was} when the state was saved, and is {now} now: "
                 f"make them agree, or pass ignore=[{name!r}]"
             )
+    return paired
 
 
 def _plan(

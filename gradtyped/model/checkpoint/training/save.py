@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Mapping
@@ -18,8 +17,9 @@ from torch.nn import Parameter
 
 from gradtyped.model.checkpoint import paths, sparse, writing
 from gradtyped.model.checkpoint.training import folder as layout
-from gradtyped.model.checkpoint.training import ranks, sharded, tree
+from gradtyped.model.checkpoint.training import ranks, sharded, tree, workers
 from gradtyped.model.checkpoint.training.generators import global_generators
+from gradtyped.model.checkpoint.training.ignoring import Ignored
 from gradtyped.model.checkpoint.training.modules import ModulePart
 from gradtyped.model.checkpoint.training.part import Part
 from gradtyped.model.checkpoint.training.parts import parts_of
@@ -31,15 +31,15 @@ from gradtyped.model.spec.sharding import is_distributed
 def save_training(state: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Save a training state to a folder, with the global generators, and without a pickle.
 
-    `state` names models, optimisers, random generators, plain values such as the step, and
-    anything with `state_dict` and `load_state_dict`, such as a scheduler or a gradient scaler.
+    `state` names models, optimisers, random generators, plain values such as the step or a config,
+    and anything with `state_dict` and `load_state_dict`, such as a scheduler or a loader.
     Whatever goes wrong, the state that was saved there before stays whole.
 
     Under `torch.distributed` every rank must call this, with a folder that they share.
     """
     folder = Path(path).expanduser()
     with for_real(), ExitStack() as held:
-        contents = ranks.together(lambda: _Contents(parts_of(state)))
+        contents = ranks.together(lambda: _Contents(parts_of(state, Ignored(()))))
         data = folder / ranks.on_first(lambda: _begin(folder, held))
         try:
             _write(contents, data)
@@ -48,6 +48,7 @@ def save_training(state: Mapping[str, Any], path: str | os.PathLike[str]) -> Non
                 _remove_all_but_current(folder)
         # No rank goes on to change the folder while the first is still at work in it.
         ranks.of_each(None)
+    workers.renew_persistent_workers()
 
 
 class _Contents:
@@ -97,6 +98,7 @@ def _begin(folder: Path, held: ExitStack) -> str:
         held.enter_context(FileLock(folder / ".lock", fallback_to_soft=False))
     _remove_all_but_current(folder)
     name = f"state-{secrets.token_hex(8)}"
+    layout.discard_mark(folder / name).touch()
     (folder / name).mkdir()
     return name
 
@@ -144,16 +146,20 @@ def _commit(data: Path, weights_differ: bool) -> None:
     }
     with writing.replacing(data.with_name(paths.TRAINING_NAME)) as draft:
         draft.write_text(json.dumps(manifest, indent=2))
+        with suppress(FileNotFoundError, CheckpointError):
+            layout.discard_mark(data.with_name(layout.read_manifest(data.parent).folder)).touch()
 
 
 def _remove_all_but_current(folder: Path) -> None:
-    """Earlier states, and what a killed save left. A manifest that cannot be read keeps all."""
+    """What a save has replaced or left unfinished. Data without a mark has lost its manifest."""
     with suppress(CheckpointError):
         has_one = (folder / paths.TRAINING_NAME).exists()
         current = layout.read_manifest(folder).folder if has_one else None
-        for old in folder.iterdir():
-            if re.fullmatch(layout.DATA_FOLDER, old.name) and old.name != current:
-                shutil.rmtree(old, ignore_errors=True)
+        for data in layout.data_folders(folder):
+            if data.name != current and layout.discard_mark(data).exists():
+                shutil.rmtree(data, ignore_errors=True)
+            if data.name == current or not data.exists():
+                layout.discard_mark(data).unlink(missing_ok=True)
 
 
 def _digest(tensor: Tensor) -> str:
