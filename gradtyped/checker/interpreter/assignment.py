@@ -18,6 +18,7 @@ from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Items, List, Repeat, Unknown, Value, is_exact
+from gradtyped.checker.values.outside import piece_of
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import is_bare
 
@@ -98,7 +99,7 @@ def _unpacked(run: Run, targets: list[ast.expr], value: Value) -> Items:
     """One value for each target; a starred one gets a list."""
     star = next((i for i, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
     if type(value) is Unknown and star is None:
-        return tuple(value.part(position) for position in range(len(targets)))
+        return tuple(piece_of(value, position) for position in range(len(targets)))
     items = iteration.items_of(run, value)
     if star is not None:
         taken = iteration.take(run, items, star, len(targets) - star - 1)

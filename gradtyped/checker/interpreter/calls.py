@@ -32,7 +32,8 @@ from gradtyped.checker.values.core import (
     Value,
 )
 from gradtyped.checker.values.definitions import Class, Function, ModeSwitch, Partial, Super
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.outside import from_outside, origin_of
+from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor
 from gradtyped.checker.values.traversal import reachable
 from gradtyped.types.dtypes import ANY
 
@@ -51,6 +52,9 @@ _HARMLESS = frozenset(
         "warnings",
     }
 )
+# Packages whose results are on the CPU, but for the functions that leave the work to a tensor.
+_WITHOUT_DEVICES = frozenset({"cv2", "h5py", "imageio", "librosa", "numpy", "skimage", "soundfile"})
+_ASK_THEIR_ARGUMENT = frozenset({"numpy.imag", "numpy.nonzero", "numpy.real"})
 # Methods that only a tensor has, by which an unknown value is recognised as one.
 _TENSOR_METHODS = frozenset(
     {"contiguous", "dim", "masked_fill", "permute", "softmax", "unbind", "unflatten", "unsqueeze"}
@@ -146,10 +150,14 @@ def _call_external(run: Run, path: str, arguments: Items, keywords: Keywords) ->
     if path in RULES:
         return operations.call_rule(run, path, arguments, keywords)
     package = path.partition(".")[0]
+    if package in _WITHOUT_DEVICES and path not in _ASK_THEIR_ARGUMENT:
+        changed = () if package == "numpy" else (*arguments, *keywords.values())
+        if path == "numpy.random.shuffle":
+            changed = tuple(value for value in arguments if isinstance(value, Array))
+        forget(run, changed)
+        return from_outside(DEFAULT_DEVICE)
     if package not in _HARMLESS:
         return call_unknown(run, arguments, keywords)
-    if path == "numpy.random.shuffle":
-        forget(run, tuple(value for value in arguments if isinstance(value, Array)))
     if package == "torch":
         if path.count(".") == 1 and path.endswith("_"):
             return operations.call_tensor_method(run, path[6:], arguments, keywords)
@@ -169,6 +177,8 @@ def _call_method_of_unknown(
             message = f"calls {name} on {owner}: convert it with torch.from_numpy"
             paths.fail(run, Code.DTYPE, message, need=Need.TENSOR)
         return call_unknown(run, (owner, *arguments), keywords)
+    if name in _CASTS and origin_of(owner):
+        return _cast_of_data(run, owner, name, arguments, keywords)
     if name in ("astype", "to_numpy"):
         dtype = array_dtype(arguments[0] if arguments else keywords.get("dtype", Unknown()))
         if dtype != ANY:
@@ -201,6 +211,21 @@ def _call_method_of_unknown(
     result = call_unknown(run, arguments, keywords)
     if name in _CASTS and owner.tensor_so_far is not None:
         return Unknown().if_a_tensor(Tensor(owner.tensor_so_far.shape))
+    return result
+
+
+def _cast_of_data(
+    run: Run, data: Unknown, name: str, arguments: Items, keywords: Keywords
+) -> Value:
+    """A library's batch has these methods too, and may move its contents in place."""
+    origin = origin_of(data)
+    cast = operations.call_tensor_method(run, name, (data.as_tensor(), *arguments), keywords)
+    if origin is None or not isinstance(cast, Tensor):
+        return Unknown()
+    if name in _MOVES:
+        forget_parts(run, data)
+    result = from_outside(cast.device, origin[1]).if_a_tensor(cast)
+    result.is_input = data.is_input
     return result
 
 

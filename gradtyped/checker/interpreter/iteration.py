@@ -26,6 +26,7 @@ from gradtyped.checker.values.core import (
     is_exact,
     unknown_items,
 )
+from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.parameters import Parameters, is_a_parameter
 from gradtyped.checker.values.tensors import Tensor
 
@@ -110,6 +111,11 @@ def one_of_many(element: Value, own: dict[object, Any] | None = None) -> Value:
             return Array(shape, element.dtype)
         is_same = shape == element.shape and _IN_A_BATCH not in own
         return element if is_same else element.with_shape(shape)
+    if type(element) is Unknown and (origin := origin_of(element)):
+        another = from_outside(origin[0], cast(Dim | None, one_of_many(origin[1], own)))
+        tensor = cast(Tensor, one_of_many(element.as_tensor(), own))
+        shape = another.as_tensor().shape if tensor.rank is None else tensor.shape
+        return another.if_a_tensor(tensor.with_shape(shape))
     if type(element) is Unknown:
         shared = element.has_size and not element.as_size().symbol
         size = cast(Dim, one_of_many(element.as_size(), own)) if shared else None

@@ -30,6 +30,7 @@ from gradtyped.checker.values.core import (
 )
 from gradtyped.checker.values.definitions import Class
 from gradtyped.checker.values.hints import Hint
+from gradtyped.checker.values.outside import origin_of, piece_of
 from gradtyped.checker.values.tensors import Tensor
 
 
@@ -68,6 +69,8 @@ def get(run: Run, owner: Value, index: Value) -> Value:
         if type(index) is tuple and (owner.is_input or (owner, Tensor) in run.facts.store):
             return get(run, owner.as_tensor(), index)
         key = _known(run, index)
+        if origin_of(owner) and (item := index if type(index) is str else key) is not None:
+            return piece_of(owner, item, may_be_a_row=key is not None)
         if owner.is_setting and isinstance(index, slice | Dim):
             owner.part("__iter__")
         return Unknown(source=owner.source) if key is None else owner.part(key)
@@ -93,7 +96,7 @@ def put(run: Run, owner: Value, index: Value, value: Value) -> None:
         elif is_exact(items) and not isinstance(index, slice):
             items = [either(run, [item, value]) for item in items]
         else:
-            items = list(unknown_items())
+            items = list(_overwritten(run, tuple(items), index, value))
         owner.set(run.heap, tuple(items))
     elif isinstance(owner, Dict):
         added = {index: value} if is_constant(index) else {OTHER_KEYWORDS: Unknown()}
@@ -106,6 +109,14 @@ def put(run: Run, owner: Value, index: Value, value: Value) -> None:
         # Storing numbers in a weight changes no shape.
         is_in_tensor = isinstance(value, int | float | Tensor) and not isinstance(index, str)
         forget(run, owner if is_in_tensor else (owner, owner.source))
+
+
+def _overwritten(run: Run, items: Items, index: Value, value: Value) -> Items:
+    """As in a ring buffer, which keeps its length."""
+    if not isinstance(index, int | Dim):
+        return unknown_items()
+    element = either(run, [iteration.any_element(run, items), value])
+    return (Repeat((element,), optional=True),)
 
 
 def _known(run: Run, index: Value) -> int | None:

@@ -31,9 +31,13 @@ from gradtyped.checker.values.core import (
     is_exact,
     unknown_items,
 )
+from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.stores import MISSING
 from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.traversal import reachable
 from gradtyped.types.dtypes import ANY
+
+_DEVICE_WORDS = frozenset({"cuda", "device", "map_location", "to"})
 
 
 @rule("gradtyped_stubs.loaders.is_given")
@@ -104,6 +108,38 @@ def sample_of(op: Op, dataset: Value, indices: Value) -> Value:
     return subscripts.get(run, dataset, _index(op, indices))
 
 
+@rule("gradtyped_stubs.loaders.loaded")
+def loaded(op: Op, sample: Value, dataset: Value, is_handed_over: Value) -> Value:
+    """A sample whose unknown parts are on the CPU, as they must be to be pinned or sent."""
+    if is_handed_over is not True and _may_hold_a_device(op, dataset):
+        return sample
+
+    def on_the_cpu(leaf: Value) -> Value:
+        is_open = type(leaf) is Unknown and leaf.type is None and not leaf.was_used_as_tensor
+        return from_outside(op.default_device) if is_open else leaf
+
+    return on_leaves(op, sample, on_the_cpu)
+
+
+def _may_hold_a_device(op: Op, dataset: Value) -> bool:
+    """Whether a data set's code names one, or its rows are a caller's, which may be anywhere."""
+    for part in reachable(dataset):
+        if isinstance(part, Tensor) and part.device.type != "cpu":
+            return True
+        bases = part.cls.known_mro if isinstance(part, Instance) else ()
+        if own := [cls for cls in bases if not cls.module.is_stub]:
+            words = (cls.module.index.of(cls.node).words for cls in own)
+            if any(_DEVICE_WORDS & used for used in words) or any(map(_is_rows, reachable(part))):
+                return True
+    return isinstance(dataset, List | tuple)
+
+
+def _is_rows(value: Value) -> bool:
+    if type(value) is not Unknown or origin_of(value):
+        return False
+    return "__len__" in value.attributes or value.was_used_as_tensor
+
+
 def _index(op: Op, sampler: Value) -> Value:
     if isinstance(sampler, Choice):
         given = (option for option in sampler.options if option is not MISSING)
@@ -136,7 +172,7 @@ def collated(op: Op, sample: Value, size: Dim | None = None) -> Value:
             if tensor is not None:
                 return op.result((*leading, *tensor.shape), tensor.dtype, [tensor])
         if size is None:
-            return Unknown()
+            return leaf if origin_of(leaf) else Unknown()
         if is_image(leaf):
             op.fail(Code.DTYPE, "cannot batch PIL images: add a transform such as ToTensor()")
         kind = leaf.type if isinstance(leaf, Unknown) else type(leaf)
@@ -144,7 +180,10 @@ def collated(op: Op, sample: Value, size: Dim | None = None) -> Value:
             return op.result(leading, FLOAT64 if kind is float else op.promote(leaf), ())
         if isinstance(leaf, Array):
             rest = () if leaf.is_scalar and leaf.dtype != ANY else (Variadic(),)
-            return Unknown().if_a_tensor(op.result((size, *rest), leaf.dtype, ()))
+            tensor = op.result((size, *rest), leaf.dtype, ())
+            return from_outside(tensor.device, size).if_a_tensor(tensor)
+        if origin := origin_of(leaf):
+            return from_outside(origin[0], size)
         if type(leaf) is Unknown and kind is None:
             return Unknown().if_a_tensor(Tensor((size, Variadic())))
         return Unknown()

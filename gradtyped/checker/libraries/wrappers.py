@@ -2,6 +2,7 @@
 
 from gradtyped.checker.interpreter import attributes, calls, conditions, iteration
 from gradtyped.checker.operators.batching import on_leaves
+from gradtyped.checker.operators.conversion import to_device
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.state.forgetting import forget_mutable, forget_placement
@@ -16,6 +17,7 @@ from gradtyped.checker.values.core import (
     is_constant,
 )
 from gradtyped.checker.values.definitions import Class, Function, Partial
+from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.tensors import Tensor
 
 _LOGGING = {
@@ -56,11 +58,23 @@ def each_tensor(op: Op, tree: Value, function: Value) -> Value:
     def changed(leaf: Value) -> Value:
         if isinstance(leaf, Tensor):
             return calls.call(op.run, function, (leaf,), {})
+        if isinstance(leaf, Unknown) and (origin := origin_of(leaf)):
+            moved = calls.call(op.run, function, (leaf.as_tensor(),), {})
+            if not isinstance(moved, Tensor):
+                return Unknown()
+            batch = origin[1] if moved.shape[:1] == (origin[1],) else None
+            return from_outside(moved.device, batch).if_a_tensor(moved)
         if isinstance(leaf, Unknown) and leaf.is_input:
             return leaf
         return leaf if is_constant(leaf) else Unknown(source=leaf)
 
     return on_leaves(op, tree, changed)
+
+
+@rule("gradtyped_stubs.data_on")
+def data_on(op: Op, device: Value = "cpu") -> Value:
+    """An unknown value. Any tensor that it is or holds is on this device."""
+    return from_outside(op.default_device if device == "cpu" else to_device(device))
 
 
 @rule("gradtyped_stubs.first_of")

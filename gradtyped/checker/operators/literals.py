@@ -1,5 +1,6 @@
 """Making a tensor from numbers, lists and arrays."""
 
+from contextlib import suppress
 from functools import reduce
 from numbers import Number
 
@@ -7,11 +8,12 @@ from gradtyped.checker.operators.arguments import length_of, steady
 from gradtyped.checker.operators.arrays import common_dtype, tensor_of_array
 from gradtyped.checker.operators.conversion import to
 from gradtyped.checker.operators.creation import made
-from gradtyped.checker.operators.op import Op
-from gradtyped.checker.operators.promotion import FLOAT64, promote_types
+from gradtyped.checker.operators.op import Op, Undetermined
+from gradtyped.checker.operators.promotion import FLOAT64, INT64, promote_types
 from gradtyped.checker.operators.registry import rule, sizes_from, to_tensor
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
+from gradtyped.checker.state.joins import either
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     ELEMENT,
@@ -23,7 +25,8 @@ from gradtyped.checker.values.core import (
     Value,
     as_items,
 )
-from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor, Traits
+from gradtyped.checker.values.outside import origin_of
+from gradtyped.checker.values.tensors import DEFAULT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
 from gradtyped.types.dtypes import ANY, COMPLEX, FLOAT, DTypes
 
 # Lists can contain themselves.
@@ -49,8 +52,8 @@ def element_type(data: Value) -> type | None:
 def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> Tensor:
     """The shape and dtype of a number or of nested sequences of them."""
     data = op.run.resolve(data)
-    if isinstance(data, Choice) and len(data.options) == 2 and None in data.options:
-        data = op.run.resolve(data.options[data.options[0] is None])  # None would raise.
+    if isinstance(data, Choice) and depth <= MAX_NESTING:
+        return _any_literal(op, data, depth, for_numpy)
     floats = FLOAT64 if for_numpy else op.default_float
     if isinstance(data, Array):
         return Tensor(data.shape, data.dtype)
@@ -79,7 +82,7 @@ def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> 
         if isinstance(item, Repeat):
             run = literal(op, item.items, depth + 1, for_numpy=for_numpy)
             length += Dim.unknown() if item.optional else item.count * plain(run.shape)[0]
-            rows[id(item)] = _row_of(op, run, item.optional)
+            rows[id(item)] = _row_of(run, floats if item.optional else run.dtype)
             continue
         length += item.length if isinstance(item, Variadic) else 1
         if id(item) not in rows:
@@ -90,11 +93,21 @@ def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> 
     return Tensor(steady(shape), reduce(promote, (row.dtype for row in rows.values())))
 
 
-def _row_of(op: Op, run: Tensor, optional: bool) -> Tensor:
-    """An empty list makes a float vector, so rows that may be absent are known only as numbers."""
-    if not optional:
-        return run.with_shape(run.shape[1:])
-    return Tensor(()) if run.rank == 1 else Tensor()
+def _any_literal(op: Op, data: Choice, depth: int, for_numpy: bool) -> Tensor:
+    """None is left out where it would raise. Rows that do not fit may never be chosen."""
+    options = [option for option in data.options if option is not None or for_numpy]
+    mark = op.run.heap.mark()
+    with op.run.capturing(), suppress(Undetermined):
+        read = [literal(op, option, depth + 1, for_numpy=for_numpy) for option in options]
+        if isinstance(joined := either(op.run, read), Tensor):
+            return joined
+    op.run.heap.undo(mark)
+    return Tensor()
+
+
+def _row_of(run: Tensor, if_empty: DTypes) -> Tensor:
+    """Rows that may be absent are taken to be there, but for their dtype."""
+    return Tensor(run.shape[1:], run.dtype | if_empty)
 
 
 def _row_shape(op: Op, rows: list[Tensor]) -> Shape:
@@ -107,16 +120,24 @@ def _row_shape(op: Op, rows: list[Tensor]) -> Shape:
     return known[0]
 
 
+def _is_plain_data(data: Value) -> bool:
+    if isinstance(data, Choice):
+        return all(isinstance(one, Array | None) or _is_plain_data(one) for one in data.options)
+    return isinstance(data, int | float | complex | Dim | tuple | List | Range) or bool(
+        element_type(data)
+    )
+
+
 @rule("torch.tensor")
 def tensor(op: Op, data: Value, **options: Value) -> Tensor:
-    if isinstance(data, int | float | complex | Dim | tuple | List | Range) or element_type(data):
+    if _is_plain_data(data):
         read = literal(op, data)
         return made(op, read.shape, read.dtype, options)
     if (array := tensor_of_array(data)) is not None:
         return made(op, array.shape, array.dtype, options)
     if isinstance(data, Unknown) and data.type is not None:
         return made(op, literal(op, data).shape, op.promote(data), options)
-    source = to_tensor(op, data) if isinstance(data, Tensor) else Tensor()
+    source = to_tensor(op, data) if isinstance(data, Tensor) or origin_of(data) else Tensor()
     return made(op, source.shape, source.dtype, options, source)
 
 
@@ -149,15 +170,19 @@ def _legacy(
     shape: Shape = (Variadic(),)
     if not arguments:
         shape = (Dim.of(0),)
-    elif isinstance(arguments[0], List):
+    elif all(isinstance(one, List) for one in getattr(arguments[0], "options", arguments[:1])):
         shape = literal(op, arguments[0]).shape
     elif isinstance(arguments[0], Array) and not arguments[1:]:
         # One of NumPy's ints is a size.
         shape = arguments[0].shape if plain(arguments[0].shape) else shape
     elif arguments[1:] or isinstance(arguments[0], int | Dim):
         shape = sizes_from(op, arguments)
-    elif not isinstance(arguments[0], tuple):
-        return Tensor(None, dtype if like else ANY)  # It may be a tensor, which is shared.
+    elif isinstance(arguments[0], tuple):
+        read = literal(op, arguments[0])
+        shape = read.shape if len(plain(read.shape)) > 1 or not read.dtype & INT64 else shape
+    else:
+        device = (origin_of(arguments[0]) or (UNKNOWN_DEVICE,))[0]
+        return Tensor(None, dtype if like else ANY, Traits(device))  # A tensor would be shared.
     return made(op, shape, dtype, {}, like)
 
 

@@ -23,11 +23,6 @@ NUMPY_CONVERTERS = frozenset(
     )
     for name in names.split()
 )
-# These make an array of their first two.
-_TAKE_ARRAYS = (
-    "sklearn.metrics.",
-    *(f"matplotlib.pyplot.{name}" for name in ("hist", "imshow", "plot", "scatter")),
-)
 _OPERATORS = ("torch._pointwise", "torch.nn.functional")
 _TAKE_ANYTHING = ("Identity.", "Sequential.")
 
@@ -38,7 +33,7 @@ def check_arguments(run: Run, path: str, arguments: Items) -> None:
         check_convertible(run, arguments[:1])
     elif path.startswith("torch.nn.functional."):
         check_not_several(run, arguments[:1])
-    elif path.startswith(_TAKE_ARRAYS):
+    elif path.startswith("sklearn.metrics."):
         check_convertible(run, arguments[:2])
 
 

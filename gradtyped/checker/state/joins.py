@@ -28,6 +28,7 @@ from gradtyped.checker.values.core import (
     is_exact,
     unknown_items,
 )
+from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.stores import MISSING, Knowledge, Replacements, Store
 from gradtyped.checker.values.tensors import (
     GPU,
@@ -181,6 +182,10 @@ class Join:
         return Variadic()
 
     def unknown(self, a: Value, b: Value) -> Unknown:
+        if (x := origin_of(a)) and (y := origin_of(b)) and x[0] == y[0]:
+            return from_outside(
+                x[0], None if x[1] is None or y[1] is None else self.size(x[1], y[1])
+            )
         types = {_python_type(a), _python_type(b)}
         parts = [v.source if isinstance(v, Unknown) else v for v in (a, b)]
         owners = [part for part in parts if isinstance(part, Instance | List | Dict | Choice)]

@@ -14,6 +14,7 @@ from gradtyped.checker.values.core import (
     Instance,
     Items,
     List,
+    Record,
     Repeat,
     Unknown,
     Value,
@@ -96,11 +97,17 @@ class Widening(Join):
         return (Repeat((self._any_of(a + b),), optional=True),)
 
     def _any_of(self, items: Items) -> Value:
-        """For a list that does not simply grow at its end. Only tensors are worth keeping."""
+        """For a list that does not simply grow at its end. Tensors and rows are worth keeping."""
         leaves = [
             leaf for item in items for leaf in (item.items if isinstance(item, Repeat) else (item,))
         ]
-        if {*map(type, leaves)} in ({Tensor}, {Array}):
+        options = (one for leaf in leaves for one in getattr(leaf, "options", (leaf,)))
+        if {type(one) for one in options if one is not None} in (
+            {Tensor},
+            {Array},
+            {tuple},
+            {Record},
+        ):
             element = reduce(self.values, leaves)
             self.summary.mark_varying((element,))
             return element

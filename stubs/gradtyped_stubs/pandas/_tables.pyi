@@ -5,7 +5,7 @@ In one that `_is_numbered`, a label picks one row. Elsewhere it may be repeated,
 
 import numpy as np
 from gradtyped_stubs import forget, part_of, surely
-from gradtyped_stubs.arrays import dtypes, is_whole, known_rank
+from gradtyped_stubs.arrays import convertible, dtypes, is_whole, known_rank
 from gradtyped_stubs.nn import some_size
 
 CELLS = dtypes("text")
@@ -183,6 +183,7 @@ class _Labelled:
 
 class DataFrame(_Labelled):
     def __init__(self, data=None, index=None, columns=None, dtype=None, copy=None):
+        convertible(data)
         self._rows, self._width, self._cells = some_size(), some_size(), dtypes(part_of(None))
         self._is_numbered = surely(index is None and isinstance(data, (list, np.ndarray)))
         if known_rank(data) == 2:

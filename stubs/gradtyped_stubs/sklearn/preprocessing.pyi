@@ -1,6 +1,6 @@
 import numpy as np
 from gradtyped_stubs import part_of
-from gradtyped_stubs.arrays import as_table, dtypes
+from gradtyped_stubs.arrays import as_table, convertible, dtypes
 from gradtyped_stubs.images import kind_of, known
 from gradtyped_stubs.nn import some_size
 
@@ -13,6 +13,7 @@ class _Transformer:
         return self
 
     def fit(self, X, y=None, **options):
+        convertible(X)
         return self
 
     partial_fit = fit

@@ -128,13 +128,19 @@ def _columns(rows: Items) -> tuple[Items, ...]:
     for row in rows:
         if isinstance(row, Repeat):
             pieces.append(tuple((row.of(cells, row.count),) for cells in _columns(row.items)))
-        elif (cells := as_items(row)) and is_exact(cells):
+        elif (cells := as_items(_present(row))) and is_exact(cells):
             pieces.append(tuple((cell,) for cell in cells))
         else:
             raise Undetermined
     if len(set(map(len, pieces))) != 1:
         raise Undetermined
     return tuple(sum(column, ()) for column in zip(*pieces, strict=True))
+
+
+def _present(row: Value) -> Value:
+    """A place that holds None until it is filled would raise here."""
+    given = [option for option in getattr(row, "options", ()) if option is not None]
+    return given[0] if len(given) == 1 else row
 
 
 def _zipped(op: Op, columns: list[Items]) -> Items:

@@ -71,9 +71,7 @@ def parts_of(state: Mapping[str, Any], ignored: Ignored) -> dict[str, Part]:
         else:
             parts[name] = ValuePart(name, holder, key, ignored, writes)
     holders += (one for one in parts.values() if isinstance(one, ModulePart | ParameterPart))
-    order = sorted(
-        parts, key=lambda name: (parts[name] not in holders, name)
-    )
+    order = sorted(parts, key=lambda name: (parts[name] not in holders, name))
     return {name: parts[name] for name in order}
 
 

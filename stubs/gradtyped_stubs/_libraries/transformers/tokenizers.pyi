@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from _libraries.transformers.configs import stored_settings
-from gradtyped_stubs import first_of, overrides, part_of, surely
+from gradtyped_stubs import data_on, first_of, overrides, part_of, surely
 from gradtyped_stubs.hub import count_of_texts, repeated
 from gradtyped_stubs.loaders import collated, copies
 from gradtyped_stubs.nn import some_size
@@ -29,7 +29,7 @@ def _ids(count, options):
         return torch.empty(shape, dtype=torch.long)
     if surely(kind is None and count is None):
         return repeated(some_size() if length is None else length)
-    return part_of(None)
+    return data_on()
 
 class PreTrainedTokenizerBase:
     model_input_names = ("input_ids", "attention_mask")
@@ -42,7 +42,7 @@ class PreTrainedTokenizerBase:
 
     def __call__(self, text=None, text_pair=None, **options):
         if not surely(all(name in _UNDERSTOOD for name in options)):
-            return part_of(None)
+            return data_on()
         ids = _ids(count_of_texts(text), options)
         is_tensor = surely(isinstance(ids, torch.Tensor))
         encoding = {}
@@ -60,7 +60,7 @@ class PreTrainedTokenizerBase:
     def encode(self, text, text_pair=None, *arguments, **options):
         is_plain = not arguments and all(name in _UNDERSTOOD for name in options)
         if not surely(is_plain):
-            return part_of(None)
+            return data_on()
         # A list is a batch, or before transformers 5 the tokens of one text.
         is_one = count_of_texts(text) is None or (
             options.get("return_tensors") is None and not surely(isinstance(text, (list, tuple)))
@@ -72,10 +72,15 @@ class PreTrainedTokenizerBase:
             return some_size() if part_of(None) else None
         return some_size() if name == "vocab_size" else part_of(None)
 
+    def pad(self, *arguments, **options):
+        return data_on()
+
+    apply_chat_template = pad
+
     def __len__(self): ...
     def decode(self, *arguments, **options): ...
-    add_special_tokens = add_tokens = apply_chat_template = batch_decode = get_vocab = decode
-    convert_ids_to_tokens = convert_tokens_to_ids = convert_tokens_to_string = pad = decode
+    add_special_tokens = add_tokens = batch_decode = get_vocab = decode
+    convert_ids_to_tokens = convert_tokens_to_ids = convert_tokens_to_string = decode
     push_to_hub = save_pretrained = tokenize = decode
 
 class _Tokenizer(PreTrainedTokenizerBase):
@@ -99,7 +104,9 @@ def _padded(features, options, labels=None):
     if is_known and not surely(_is_flat(example.get("input_ids"))):
         return part_of(None)
     ids = torch.empty(size, some_size(), dtype=torch.long)
-    batch = {name: part_of(None) for name in example} if is_known else {"labels": part_of(None)}
+    batch = (
+        {name: data_on() for name in example} if is_known else {"labels": _stacked(data_on(), size)}
+    )
     batch.update(input_ids=ids, attention_mask=ids.clone())
     if is_known and "token_type_ids" in example:
         batch["token_type_ids"] = ids.clone()
@@ -119,7 +126,7 @@ def _stacked(value, size):
         return collated(value, size)
     if surely(isinstance(value, (int, float, list))):
         return torch.tensor([value for _ in copies(None, size)])
-    return collated(part_of(None), size)
+    return collated(data_on(), size)
 
 def _labels(name, value, size):
     """Under these names, numbers become int64 or float32."""

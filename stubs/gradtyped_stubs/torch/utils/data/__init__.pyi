@@ -1,3 +1,4 @@
+import torch
 from gradtyped_stubs import first_of, part_of, surely
 from gradtyped_stubs.loaders import (
     anew,
@@ -6,6 +7,7 @@ from gradtyped_stubs.loaders import (
     collated,
     copies,
     is_given,
+    loaded,
     sample_of,
     split_sizes,
 )
@@ -30,7 +32,7 @@ class TensorDataset(Dataset):
             )
 
     def __getitem__(self, index):
-        return tuple(tensor[index] for tensor in self.tensors)
+        return tuple(torch.as_tensor(tensor)[index] for tensor in self.tensors)
 
     def __len__(self):
         return self.tensors[0].size(0)
@@ -164,6 +166,7 @@ class DataLoader:
     ):
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self.collate_fn = collate_fn
+        self._hands_over = surely(pin_memory is True or num_workers > 0)
         # Where none is given, torch puts samplers of its own under the public names.
         self._sampler, self._batch_sampler = sampler, batch_sampler
         self.sampler, self.batch_sampler = part_of(None), part_of(None)
@@ -181,11 +184,14 @@ class DataLoader:
 
     def _batch(self, size, indices):
         if not is_given(self.collate_fn):
-            return anew(collated(sample_of(self.dataset, indices), size))
-        return anew(self.collate_fn([sample_of(self.dataset, indices) for _ in copies(None, size)]))
+            return anew(collated(self._sample(indices), size))
+        return anew(self.collate_fn([self._sample(indices) for _ in copies(None, size)]))
+
+    def _sample(self, indices):
+        return loaded(sample_of(self.dataset, indices), self.dataset, self._hands_over)
 
     def _single(self):
-        sample = sample_of(self.dataset, self._sampler)
+        sample = self._sample(self._sampler)
         return anew(self.collate_fn(sample) if is_given(self.collate_fn) else collated(sample))
 
     def _samples(self):

@@ -1,0 +1,1 @@
+from _libraries.spaces import *
