@@ -1,9 +1,14 @@
+import importlib.metadata
 import importlib.util
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
 from benchmarks import vision_models
+from gradtyped.checker.api import Checker
+from gradtyped.checker.source.loader import search_path_finder
 
 
 @pytest.fixture
@@ -20,3 +25,14 @@ def import_all(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     return import_all
+
+
+@pytest.fixture
+def checker():
+    """One that reads the libraries which this interpreter would import."""
+    return Checker(search_path_finder([], [*map(Path, sys.path)]), versions=version_of)
+
+
+def version_of(distribution):
+    found = next(iter(importlib.metadata.distributions(name=distribution)), None)
+    return found and tuple(map(int, re.findall(r"\d+", found.version)[:3]))

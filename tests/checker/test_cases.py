@@ -38,7 +38,7 @@ def test_case(source):
     lines = source.splitlines()
     expected = {n: found for n, line in enumerate(lines, 1) if (found := EXPECTATION.search(line))}
     wrong = []
-    for report in check_source(source, folders=[INSTALLED], enable=[Code.PORTABLE]):
+    for report in check_source(source, installed=[INSTALLED], enable=[Code.PORTABLE]):
         code, text, revealed = (
             found.groups() if (found := expected.pop(report.line, None)) else "???"
         )

@@ -4,17 +4,12 @@ A file has a prelude, a line `---`, and an expression on each line. The checker 
 and the dtype of each as a tensor. After a `~` it may know less, but nothing wrong.
 """
 
-import importlib.metadata
-import re
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 
-from gradtyped.checker.api import Checker
 from gradtyped.checker.sizes.shapes import split
-from gradtyped.checker.source.loader import search_path_finder
 
 HERE = Path(__file__).parent
 ALWAYS = ("numpy", "loaders")
@@ -24,16 +19,10 @@ TABLES = [
 ]
 
 
-def version_of(distribution):
-    found = next(iter(importlib.metadata.distributions(name=distribution)), None)
-    return found and tuple(map(int, re.findall(r"\d+", found.version)[:3]))
-
-
-def inferred(prelude, expressions):
+def inferred(checker, prelude, expressions):
     indented = "".join(f"    {line}\n" for line in prelude.splitlines() if "import " not in line)
     imports = "".join(f"{line}\n" for line in prelude.splitlines() if "import " in line)
     reveals = "".join(f"    reveal_type(torch.as_tensor({text}))\n" for text in expressions)
-    checker = Checker(search_path_finder([], [*map(Path, sys.path)]), versions=version_of)
     source = f"import torch\n{imports}def program():\n{indented}{reveals}"
     module = checker.open("program", Path("program.py"), source)
     assert [found.message for found in checker.check(module) if found.code] == []
@@ -65,7 +54,7 @@ def agrees(claimed, real, exactly):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", TABLES)
-def test_the_library_agrees(name, import_all):
+def test_the_library_agrees(name, import_all, checker):
     prelude, _, listed = (HERE / "expressions" / f"{name}.txt").read_text().partition("---\n")
     import_all(prelude)
     lines = listed.splitlines()
@@ -73,7 +62,8 @@ def test_the_library_agrees(name, import_all):
     namespace = {"torch": torch}
     exec(prelude, namespace)
     wrong = []
-    for line, text, claimed in zip(lines, expressions, inferred(prelude, expressions), strict=True):
+    claims = inferred(checker, prelude, expressions)
+    for line, text, claimed in zip(lines, expressions, claims, strict=True):
         real = torch.as_tensor(eval(text, namespace))
         if not agrees(claimed, real, exactly=line == text):
             wrong.append(f"{line}: {claimed} for {real.dtype} {tuple(real.shape)}")

@@ -28,6 +28,7 @@ from gradtyped.checker.values.core import (
 )
 from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.parameters import Parameters, is_a_parameter
+from gradtyped.checker.values.reach import int_reaching, reach_of
 from gradtyped.checker.values.tensors import Tensor
 
 # A longer sequence is described by its elements' common type.
@@ -99,6 +100,8 @@ def one_of_many(element: Value, own: dict[object, Any] | None = None) -> Value:
     """An element of a `Repeat`, with sizes of its own where elements differ."""
     own = {} if own is None else own
     if isinstance(element, Dim) and element.is_varying:
+        if reach := reach_of(element):
+            return int_reaching(reach)
         for symbol in element.symbols:
             if symbol.varying and symbol not in own:
                 own[symbol] = Dim.unknown(None, symbol.minimum)
@@ -110,7 +113,7 @@ def one_of_many(element: Value, own: dict[object, Any] | None = None) -> Value:
         if isinstance(element, Array):
             return Array(shape, element.dtype)
         is_same = shape == element.shape and _IN_A_BATCH not in own
-        return element if is_same else element.with_shape(shape)
+        return element if is_same else element.with_shape(shape).reaching(element.reach)
     if type(element) is Unknown and (origin := origin_of(element)):
         another = from_outside(origin[0], cast(Dim | None, one_of_many(origin[1], own)))
         tensor = cast(Tensor, one_of_many(element.as_tensor(), own))

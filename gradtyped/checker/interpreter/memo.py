@@ -92,7 +92,7 @@ class _Looks:
             shape = tuple(map(self.of, self.run.facts.shape(value.shape)))
             device, (is_leaf, is_spec, saved) = value.device, value.history
             place = device.type, device.index, id(device.placement), device.cause
-            traits = value.layout, value.grad, is_leaf, is_spec
+            traits = value.layout, value.grad, is_leaf, is_spec, value.reach and value.reach.most
             return shape, value.dtype, place, traits, value.registered, *map(self.of, saved)
         if kind is Saved:
             self._meet(value)

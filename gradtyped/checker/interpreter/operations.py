@@ -1,7 +1,7 @@
 """Reaching the rule or stub for an operation: functions, methods and their in-place forms."""
 
 from gradtyped.checker.interpreter import calls, names, symbolic
-from gradtyped.checker.operators import graphs, precision
+from gradtyped.checker.operators import graphs, index_values, precision
 from gradtyped.checker.operators.arrays import common_dtype
 from gradtyped.checker.operators.broadcasting import broadcast_to
 from gradtyped.checker.operators.op import Op, Undetermined
@@ -24,6 +24,7 @@ from gradtyped.checker.values.core import (
     as_items,
 )
 from gradtyped.checker.values.definitions import Function, Partial
+from gradtyped.checker.values.reach import reach_of
 from gradtyped.checker.values.tensors import History, Tensor
 
 # In-place methods that change the shape, rather than having to keep it.
@@ -99,6 +100,7 @@ def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Valu
         return rule.unknown_result()
     try:
         result = rule.apply(run, *precision.prepared(run, path, arguments, keywords))
+        result = index_values.followed(run, path, arguments, keywords, result)
         return graphs.saving(result) if path in graphs.SAVE_TENSORS else result
     except Undetermined:
         if path.startswith(("list.", "dict.")):
@@ -124,6 +126,8 @@ def _on_arrays(run: Run, path: str, arguments: Items, keywords: Keywords) -> Val
 def call_tensor_method(run: Run, name: str, arguments: Items, keywords: Keywords) -> Value:
     if name.endswith("_") and arguments and graphs.writes_values(name):
         graphs.check_writable(run, arguments[0])
+        if reach := reach_of(run.resolve(arguments[0])):
+            reach.is_void = True
     method = _method(run, name)
     if isinstance(method, External):
         return call_rule(run, method.path, arguments, keywords)

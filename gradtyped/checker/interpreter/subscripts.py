@@ -1,5 +1,7 @@
 """`owner[index]`, read and written."""
 
+from typing import cast
+
 from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, names, operations
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import misuse
@@ -31,6 +33,7 @@ from gradtyped.checker.values.core import (
 from gradtyped.checker.values.definitions import Class
 from gradtyped.checker.values.hints import Hint
 from gradtyped.checker.values.outside import origin_of, piece_of
+from gradtyped.checker.values.reach import Reach, int_reaching, is_any_position
 from gradtyped.checker.values.tensors import Tensor
 
 
@@ -41,6 +44,12 @@ def get(run: Run, owner: Value, index: Value) -> Value:
         if type(index) is tuple:
             misuse.check_not_several(run, (owner,))
         items = iteration.items_of(run, owner)
+        if is_any_position(index) and items and all(type(item) is int for item in items):
+            return (
+                items[0]
+                if len({*items}) == 1
+                else int_reaching(Reach(Dim.of(max(cast(tuple[int], items)))))
+            )
         if not isinstance(index, slice):
             return _element(run, items, _known(run, index))
         items = _slice(run, items, index)
@@ -80,6 +89,8 @@ def get(run: Run, owner: Value, index: Value) -> Value:
 def entry(run: Run, owner: Dict, key: Value) -> Value:
     entries = owner.entries
     key = iteration.plain_int(run.facts.size(key)) if isinstance(key, Dim) else key
+    if type(key) is str and key not in entries and origin_of(other := entries.get(OTHER_KEYWORDS)):
+        return piece_of(cast(Unknown, other), key)
     if is_constant(key):
         return entries[key] if key in entries and key != OTHER_KEYWORDS else Unknown(source=owner)
     return Unknown(source=owner) if OTHER_KEYWORDS in entries else either(run, [*entries.values()])

@@ -4,7 +4,14 @@ import ast
 import re
 from pathlib import Path
 
-from gradtyped.checker.interpreter import attributes, calls, hint_reader, iteration, names
+from gradtyped.checker.interpreter import (
+    attributes,
+    calls,
+    hint_reader,
+    iteration,
+    names,
+    subscripts,
+)
 from gradtyped.checker.libraries.configuration.files import locate, look_at, read_json
 from gradtyped.checker.libraries.configuration.paths import text_of
 from gradtyped.checker.operators.op import Op
@@ -14,6 +21,7 @@ from gradtyped.checker.source.data import hub_folder
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Dict, List, Repeat, Unknown, Value, as_items, count_of
 from gradtyped.checker.values.definitions import Class
+from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.tensors import DType, Tensor
 from gradtyped.types.dtypes import FLOAT
 
@@ -148,6 +156,9 @@ def moved(op: Op, batch: Dict, *arguments: Value, **keywords: Value) -> Value:
             new = calls.call_method(op.run, value, "to", arguments, keywords)
             keeps_dtype = isinstance(new, Tensor) and not value.dtype & FLOAT
             entries[key] = new.with_dtype(value.dtype) if keeps_dtype else new  # type: ignore[attr-defined]
+        elif type(value) is Unknown:
+            origin = origin_of(calls.call_method(op.run, value, "to", arguments, keywords))
+            entries[key] = from_outside(*origin) if origin else Unknown()
     batch.set(op.run.heap, entries)
     return batch
 
@@ -155,7 +166,7 @@ def moved(op: Op, batch: Dict, *arguments: Value, **keywords: Value) -> Value:
 def _register(key: str) -> None:
     @rule(f"dict.@{key}")
     def field(op: Op, batch: Dict) -> Value:
-        return batch.entries.get(key, Unknown())
+        return subscripts.entry(op.run, batch, key)
 
 
 for _key in "attention_mask", "input_ids", "labels", "pixel_values", "token_type_ids":

@@ -17,6 +17,7 @@ from gradtyped.checker.sizes.dims import SAMPLE_INDEX, Dim, Kind, Symbol
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import forget
+from gradtyped.checker.values import reach
 from gradtyped.checker.values.arrays import CELLS, Array
 from gradtyped.checker.values.core import (
     Choice,
@@ -32,6 +33,7 @@ from gradtyped.checker.values.core import (
     unknown_items,
 )
 from gradtyped.checker.values.outside import from_outside, origin_of
+from gradtyped.checker.values.reach import Reach, int_reaching, reach_of
 from gradtyped.checker.values.stores import MISSING
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import reachable
@@ -105,7 +107,12 @@ def sample_of(op: Op, dataset: Value, indices: Value) -> Value:
         return Unknown()
     if isinstance(dataset, Instance) and dataset.cls.defines("__is_stream__"):
         return iteration.any_element(run, iteration.items_of(run, dataset))
-    return subscripts.get(run, dataset, _index(op, indices))
+    index = _index(op, indices)
+    return (
+        any_row(op, dataset)
+        if reach.is_any_position(index)
+        else subscripts.get(run, dataset, index)
+    )
 
 
 @rule("gradtyped_stubs.loaders.loaded")
@@ -170,14 +177,17 @@ def collated(op: Op, sample: Value, size: Dim | None = None) -> Value:
         if not (isinstance(leaf, Array) and leaf.dtype >= CELLS and not leaf.is_surely_an_array):
             tensor = leaf if isinstance(leaf, Tensor) else tensor_of_array(leaf)
             if tensor is not None:
-                return op.result((*leading, *tensor.shape), tensor.dtype, [tensor])
+                return op.result((*leading, *tensor.shape), tensor.dtype, [tensor]).reaching(
+                    tensor.reach
+                )
         if size is None:
             return leaf if origin_of(leaf) else Unknown()
         if is_image(leaf):
             op.fail(Code.DTYPE, "cannot batch PIL images: add a transform such as ToTensor()")
         kind = leaf.type if isinstance(leaf, Unknown) else type(leaf)
         if kind in (bool, int, float, Dim):
-            return op.result(leading, FLOAT64 if kind is float else op.promote(leaf), ())
+            numbers = op.result(leading, FLOAT64 if kind is float else op.promote(leaf), ())
+            return numbers.reaching(reach_of(leaf))
         if isinstance(leaf, Array):
             rest = () if leaf.is_scalar and leaf.dtype != ANY else (Variadic(),)
             tensor = op.result((size, *rest), leaf.dtype, ())
@@ -206,3 +216,42 @@ def anew(op: Op, batch: Value) -> Value:
             part.store.is_batch = True
         pending += part.entries.values() if isinstance(part, Dict) else as_items(part) or ()
     return batch
+
+
+@rule("gradtyped_stubs.loaders.any_row")
+def any_row(op: Op, rows: Value, depth: int = 3) -> Value:
+    """What stands for each of a sequence's elements. Records are joined field by field."""
+    items = tuple(map(op.run.resolve, as_items(rows) or ()))
+    if depth and len(items) > 1 and len({*map(type, items)}) == 1:
+        tables = [item.entries for item in items if isinstance(item, Dict)]
+        if tables and all(table.keys() == tables[0].keys() for table in tables):
+            columns = {key: tuple(table[key] for table in tables) for key in tables[0]}
+            return Dict(op.run.heap, {k: any_row(op, c, depth - 1) for k, c in columns.items()})
+        lists = [as_items(item) or () for item in items if type(item) in (tuple, List)]
+        if len({*map(len, lists)}) == 1 and all(map(is_exact, lists)):
+            row = tuple(any_row(op, column, depth - 1) for column in zip(*lists, strict=True))
+            return List(op.run.heap, row) if isinstance(items[0], List) else row
+    return subscripts.get(op.run, rows, _position())
+
+
+@rule("gradtyped_stubs.loaders.is_any_position")
+def is_any_position(op: Op, index: Value) -> bool:
+    return reach.is_any_position(index)
+
+
+@rule("gradtyped_stubs.loaders.any_class")
+def any_class(op: Op, classes: Dim) -> Value:
+    """A label that takes each of these values in some sample."""
+    return int_reaching(Reach(classes - 1)) if classes.constant else Dim.unknown()
+
+
+@rule("gradtyped_stubs.loaders.some_rows")
+def some_rows(op: Op, sample: Value) -> Value:
+    """A sample of some chosen rows, which need not hold every label."""
+
+    def any_value(leaf: Value) -> Value:
+        if isinstance(leaf, Tensor):
+            return leaf.reaching(None)
+        return Dim.unknown(minimum=None) if isinstance(leaf, Dim) and reach_of(leaf) else leaf
+
+    return on_leaves(op, sample, any_value)

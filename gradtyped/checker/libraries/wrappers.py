@@ -1,6 +1,6 @@
 """Calls that only look at their arguments, and the tools with which stubs wrap and call back."""
 
-from gradtyped.checker.interpreter import attributes, calls, conditions, iteration
+from gradtyped.checker.interpreter import attributes, calls, conditions, construction, iteration
 from gradtyped.checker.operators.batching import on_leaves
 from gradtyped.checker.operators.conversion import to_device
 from gradtyped.checker.operators.op import Op
@@ -122,12 +122,31 @@ def may_hold(op: Op, instance: Instance, name: str) -> Value:
 @rule("gradtyped_stubs.accepted")
 def accepted(op: Op, cls: Class, method: str, keywords: Dict) -> Value:
     """The keywords that a method of the class names as parameters."""
-    function = attributes.find(op.run, cls.mro, method)
-    if not isinstance(function, Function):
+    function = construction.written_method(op.run, cls, method)
+    if function is None:
         return Unknown()
     own = {OTHER_KEYWORDS} if function.positional[2:] else set()
     own |= {parameter.arg for parameter in function.parameters}
     return Dict(op.run.heap, {k: v for k, v in keywords.entries.items() if k in own})
+
+
+@rule("gradtyped_stubs.known_entries")
+def known_entries(op: Op, mapping: Value) -> Value:
+    """A dict without its unknown keys. Anything else has none that are known."""
+    entries = iteration.entries_of(iteration.as_mapping(op.run, mapping))
+    return Dict(op.run.heap, {k: v for k, v in entries.items() if k != OTHER_KEYWORDS})
+
+
+@rule("gradtyped_stubs.is_complete")
+def is_complete(op: Op, mapping: Value) -> bool:
+    """Whether all the keys of a dict are known."""
+    return OTHER_KEYWORDS not in iteration.entries_of(iteration.as_mapping(op.run, mapping))
+
+
+@rule("gradtyped_stubs.with_other_entries")
+def with_other_entries(op: Op, mapping: Dict, other: Value) -> Value:
+    """A dict that also has unknown keys, whose values are parts of `other`."""
+    return Dict(op.run.heap, {**mapping.entries, OTHER_KEYWORDS: other})
 
 
 @rule("gradtyped_stubs.is_older")

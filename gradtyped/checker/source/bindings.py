@@ -40,10 +40,14 @@ class Bindings:
                 self.annotated[name] = statement
                 if statement.value is not None:
                     self._bind(name, statement)
-            case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
+            case ast.If(test) if _holds_for_type_checkers(test):
                 self._add_preferred(statement.body, statement.orelse)
             case ast.If():
                 self._add_all(statement.body + statement.orelse)
+            case ast.Try(orelse=[ast.ImportFrom(), *_]):  # As libraries guard what is optional.
+                fallbacks = [s for handler in statement.handlers for s in handler.body]
+                self._add_preferred(statement.body + statement.orelse, fallbacks)
+                self._add_all(statement.finalbody)
             case ast.Try() if any(
                 isinstance(s, ast.Import | ast.ImportFrom) for s in statement.body
             ):
@@ -122,6 +126,12 @@ def stored_names(root: ast.AST) -> Iterator[str]:
                 | ast.MatchMapping(rest=str(name))
             ):
                 yield name
+
+
+def _holds_for_type_checkers(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or):
+        return any(map(_holds_for_type_checkers, test.values))
+    return getattr(test, "id", getattr(test, "attr", None)) == "TYPE_CHECKING"
 
 
 def _source(statement: ast.stmt, name: str) -> object:

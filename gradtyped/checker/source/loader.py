@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from importlib.util import decode_source
@@ -23,6 +24,9 @@ UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError, MemoryError)
 # An installed package is read if one of its first files has models or shape annotations.
 FILES_SAMPLED = 200
 _SIGNS = b"nn.Module", b"jaxtyping", b"gradtyped"
+# Or if torch is more to it than one backend or integration among many.
+_IMPORTS_TORCH = re.compile(rb"^(?:import|from) torch\b", re.MULTILINE)
+_SHARE_OF_IMPORTERS = 0.1
 
 
 class Location(NamedTuple):
@@ -137,22 +141,34 @@ class Loader:
     def _load(self, name: str) -> Module | None:
         stub = find_in(self._stub_folders, name, (".pyi",))
         package = name.partition(".")[0]
-        if stub is not None:
+        is_shadowed = self._is_shadowed(package)
+        if stub is not None and not (is_shadowed and stub.is_relative_to(BUILT_IN_STUBS)):
             is_void = stub.is_relative_to(BUILT_IN_STUBS) and self._is_undescribed(package)
             return None if is_void else self._read(name, stub, Provenance.STUB)
         find = _find_own if package == "gradtyped" else self._find
         location = None if package in NEVER_READ else find(name)
         if location is None or (location.installed and not self._is_read(package)):
             return None
-        if (overlay := self._overlay_of(package)) and overlay.setting("__replaces_in__") == ():
-            return None  # Its stubs say all that is worth knowing.
+        if self._has_only_stubs(package) and not is_shadowed:
+            return None
         provenance = Provenance.INSTALLED if location.installed else Provenance.PROJECT
         return self._read(name, location.path, provenance)
 
+    def _has_only_stubs(self, package: str) -> bool:
+        overlay = self._overlay_of(package)
+        return overlay is not None and overlay.setting("__replaces_in__") == ()
+
+    def _is_shadowed(self, package: str) -> bool:
+        """Whether a module of the project has a library's name, as `datasets.py` often does."""
+        location = self._find(package) if self._has_only_stubs(package) else None
+        return location is not None and not location.installed
+
     def _is_undescribed(self, package: str) -> bool:
         """Whether a package with an overlay is missing, or of a release that it does not cover."""
-        has_overlay = self._overlay_of(package) is not None
-        return has_overlay and not (self._find(package) and self._is_read(package))
+        overlay = self._overlay_of(package)
+        if overlay is None or self._find(package) is None:
+            return overlay is not None and "__even_if_missing__" not in overlay.defined_names
+        return not self._is_read(package)
 
     def _is_read(self, package: str) -> bool:
         if package not in self._read_packages:
@@ -185,10 +201,17 @@ class Loader:
 
 
 def has_tensor_code(root: Path) -> bool:
-    """Whether an installed module, or one of the first files of its package, shows any."""
+    """Whether an installed module builds on torch, or the first files of its package do."""
     inside = root.parent.rglob("*.py") if root.stem == "__init__" else ()
-    files = itertools.chain([root], itertools.islice(inside, FILES_SAMPLED))
-    return any(sign in text for text in map(Path.read_bytes, files) for sign in _SIGNS)
+    importers = 0
+    for count, path in enumerate(
+        itertools.chain([root], itertools.islice(inside, FILES_SAMPLED)), 1
+    ):
+        text = path.read_bytes()
+        importers += _IMPORTS_TORCH.search(text) is not None
+        if any(sign in text for sign in _SIGNS) or importers > count * _SHARE_OF_IMPORTERS:
+            return True
+    return False
 
 
 def exports_of(path: Path) -> bytes | None:

@@ -135,7 +135,7 @@ class Module:
 
     @cached_property
     def changes_torch_defaults(self) -> bool:
-        return not self.is_stub and self.index.changes_torch_defaults
+        return self.is_project and self.index.changes_torch_defaults  # A library puts them back.
 
     @cached_property
     def has_true_precision(self) -> bool:

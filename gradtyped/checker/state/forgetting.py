@@ -43,6 +43,8 @@ def forget(run: Run, root: Value) -> None:
                 earlier = old.lost_at if type(old) is Unknown else None
                 run.heap.write(value.attributes, name, _lost(earlier or site))
         elif isinstance(value, Tensor):
+            if value.reach is not None:
+                value.reach.is_void = True
             tensor = run.resolve(value)
             if isinstance(tensor, Tensor) and tensor.grad is False:
                 run.replace(tensor, tensor.with_grad(None))

@@ -299,7 +299,12 @@ class Join:
             a.grad if a.grad == b.grad else None,
             a.history.shared_with(b.history),
         )
-        if shape == a.shape and dtype == a.dtype and traits == a.traits:
+        if (
+            shape == a.shape
+            and dtype == a.dtype
+            and traits == a.traits
+            and a.reach in (None, b.reach)
+        ):
             return a
         return Tensor(shape, dtype, traits, a.registered or b.registered)
 

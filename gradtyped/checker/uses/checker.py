@@ -196,10 +196,14 @@ class Checker:
 
 
 def check_source(
-    text: str, *, folders: Sequence[Path] = (), enable: Collection[Code] = ()
+    text: str,
+    *,
+    folders: Sequence[Path] = (),
+    installed: Sequence[Path] = (),
+    enable: Collection[Code] = (),
 ) -> list[Diagnostic]:
-    """Check a program that is not in a file. It can import modules from `folders`."""
-    checker = Checker(search_path_finder(folders, []))
+    """Check a program that is not in a file. It can import modules from these folders."""
+    checker = Checker(search_path_finder(folders, installed))
     found = checker.check(checker.open("program", Path("program.py"), text))
     return [d for d in found if d.code not in OPT_IN or d.code in enable]
 

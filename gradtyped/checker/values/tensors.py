@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gradtyped.checker.sizes.dims import Dim, next_serial
 from gradtyped.checker.sizes.shapes import Shape, rank_of, unknown_shape
+from gradtyped.checker.values.reach import Reach
 from gradtyped.types import markers
 from gradtyped.types.dtypes import ANY, BOOL, INTEGER, DTypes
 from gradtyped.types.tensor_type import render
@@ -130,7 +131,17 @@ class Traits(NamedTuple):
 class Tensor:
     """Five parameters, each possibly unknown. A `registered` tensor moves with its module."""
 
-    __slots__ = ("device", "dtype", "grad", "history", "layout", "registered", "serial", "shape")
+    __slots__ = (
+        "device",
+        "dtype",
+        "grad",
+        "history",
+        "layout",
+        "reach",
+        "registered",
+        "serial",
+        "shape",
+    )
 
     def __init__(
         self,
@@ -143,6 +154,7 @@ class Tensor:
         self.dtype = dtype
         self.device, self.layout, self.grad, self.history = traits
         self.registered = registered
+        self.reach: Reach | None = None
         self.serial = next_serial()
 
     @property
@@ -157,6 +169,14 @@ class Tensor:
     @property
     def traits(self) -> Traits:
         return Traits(self.device, self.layout, self.grad, self.history)
+
+    def reaching(self, reach: Reach | None) -> Tensor:
+        """Only this method hands it on, since most results have other values."""
+        if reach is None and self.reach is None:
+            return self
+        copy = self.with_shape(self.shape)
+        copy.reach = reach
+        return copy
 
     def with_shape(self, shape: Shape) -> Tensor:
         return Tensor(shape, self.dtype, self.traits, self.registered)

@@ -17,6 +17,7 @@ from _libraries.transformers.auto import (
     AutoModelForSpeechSeq2Seq,
     AutoModelForTokenClassification,
 )
+from _libraries.transformers.caches import DynamicCache
 from _libraries.transformers.configs import (
     AutoConfig,
     PreTrainedConfig,
@@ -29,6 +30,7 @@ from _libraries.transformers.images import (
 )
 from _libraries.transformers.models import GenerationMixin, ModelOutput, PreTrainedModel
 from _libraries.transformers.tokenizers import (
+    AutoProcessor,
     AutoTokenizer,
     DataCollatorForLanguageModeling,
     DataCollatorForSeq2Seq,
@@ -37,6 +39,13 @@ from _libraries.transformers.tokenizers import (
     DefaultDataCollator,
     PreTrainedTokenizerBase,
     default_data_collator,
+)
+from _libraries.transformers.trainer import (
+    EarlyStoppingCallback,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    Trainer,
+    TrainingArguments,
 )
 from gradtyped_stubs import any_mask, part_of, unchanged
 from torch.nn import Module
@@ -125,19 +134,20 @@ create_chunked_causal_mask = create_bidirectional_sliding_window_mask = create_c
 def apply_chunking_to_forward(forward_fn, chunk_size, chunk_dim, *input_tensors):
     return forward_fn(*input_tensors)
 
-def DynamicCache(*arguments, **keywords): ...
-
-EncoderDecoderCache = DynamicCache
+def EncoderDecoderCache(*arguments, **keywords): ...
 
 PythonBackend = SentencePieceBackend = TokenizersBackend = PreTrainedTokenizerBase
 PreTrainedTokenizer = PreTrainedTokenizerFast = PreTrainedTokenizerBase
 BaseImageProcessorFast = PilBackend = TorchvisionBackend = BaseImageProcessor
 
+class BitsAndBytesConfig:
+    def __init__(self, *arguments, **options): ...
+
 def set_seed(*arguments, **options): ...
 
-Seq2SeqTrainingArguments = TrainingArguments = get_scheduler = set_seed
+get_scheduler = set_seed
 get_constant_schedule_with_warmup = get_cosine_schedule_with_warmup = set_seed
 get_linear_schedule_with_warmup = set_seed
 
-# These may do anything to the model that they are given.
-AutoProcessor = Seq2SeqTrainer = Trainer = pipeline = part_of(None)
+# It may do anything to the model that it is given.
+pipeline = part_of(None)

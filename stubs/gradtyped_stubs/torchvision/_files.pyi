@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
-from gradtyped_stubs import part_of
+from gradtyped_stubs import part_of, surely
 from gradtyped_stubs.images import known
+from gradtyped_stubs.loaders import any_class, is_any_position
 from gradtyped_stubs.nn import some_size
 from PIL import Image
 from torch.utils.data import Dataset
@@ -25,7 +26,23 @@ class _Labelled(Dataset):
     def __len__(self):
         return len(self.data)
 
-class MNIST(_Labelled):
+class _WellKnown(_Labelled):
+    """It has a sample of each class, until the program gets hold of its labels."""
+
+    @property
+    def targets(self):
+        self._has_all = False
+        return self._targets
+
+    @targets.setter
+    def targets(self, labels):
+        self._targets, self._has_all = labels, False
+
+    def _label(self, index):
+        has_all = self._has_all and len(self.data) == len(self._targets) and is_any_position(index)
+        return any_class(len(self.classes)) if surely(has_all) else some_size()
+
+class MNIST(_WellKnown):
     def __init__(self, root, train=True, transform=None, target_transform=None, download=False):
         self.root, self.train = root, train
         self.transform, self.target_transform = transform, target_transform
@@ -38,7 +55,7 @@ class MNIST(_Labelled):
 
     def _load(self, count, classes):
         self.data = torch.zeros(count, 28, 28, dtype=torch.uint8)
-        self.targets = torch.zeros(count, dtype=torch.int64)
+        self._targets, self._has_all = torch.zeros(count, dtype=torch.int64), True
         self.classes = _names(classes)
 
     def __getitem__(self, index):
@@ -46,7 +63,7 @@ class MNIST(_Labelled):
         height, width = self.data.shape[-2:]
         is_grey = known(self.data.dim() == 3 and self.data.dtype == torch.uint8)
         image = Image.new("L" if is_grey else part_of(None), (width, height))
-        return self._transformed(image, some_size())
+        return self._transformed(image, self._label(index))
 
     @property
     def train_data(self):
@@ -74,7 +91,7 @@ class QMNIST(MNIST):
     def __getitem__(self, index):
         return super().__getitem__(index) if self.compat else part_of(None)
 
-class CIFAR10(_Labelled):
+class CIFAR10(_WellKnown):
     _classes = 10
 
     def __init__(self, root, train=True, transform=None, target_transform=None, download=False):
@@ -84,10 +101,11 @@ class CIFAR10(_Labelled):
         if type(self) not in (CIFAR10, CIFAR100):  # A subclass may read other files.
             count, classes = some_size(), some_size()
         self.data = np.zeros((count, 32, 32, 3), np.uint8)
-        self.targets, self.classes = _labels(count), _names(classes)
+        self._targets, self.classes, self._has_all = _labels(count), _names(classes), True
 
     def __getitem__(self, index):
-        return self._transformed(Image.fromarray(self.data[some_size()]), self.targets[some_size()])
+        label = self._label(index) if surely(self._has_all) else self._targets[some_size()]
+        return self._transformed(Image.fromarray(self.data[some_size()]), label)
 
 class CIFAR100(CIFAR10):
     _classes = 100

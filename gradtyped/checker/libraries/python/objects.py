@@ -15,7 +15,7 @@ from gradtyped.checker.interpreter import (
     symbolic,
 )
 from gradtyped.checker.operators.op import Op, Undetermined
-from gradtyped.checker.operators.registry import rule
+from gradtyped.checker.operators.registry import RULES, rule
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget
@@ -219,7 +219,19 @@ def has_attribute(op: Op, owner: Value, name: Value) -> Value:
         return conditions.Predicate(
             lambda run, outcome: branches.doubt(run, Doubt.DEAD if outcome else Doubt.NONE)
         )
+    is_of_torch = getattr(owner, "path", "").startswith("torch") and isinstance(name, str)
+    if (
+        is_of_torch
+        and not op.run.frame.module.is_project
+        and _is_described(op.run, owner, str(name))
+    ):
+        return True  # A library's way around an older release is no concern of the project's.
     return Unknown(type=bool, free=isinstance(owner, External))  # As versions differ.
+
+
+def _is_described(run: Run, module: Value, name: str) -> bool:
+    found = attributes.get(run, module, name)
+    return isinstance(found, Function | Class) or getattr(found, "path", "") in RULES
 
 
 def _lacks(run: Run, owner: Instance, name: str) -> bool:

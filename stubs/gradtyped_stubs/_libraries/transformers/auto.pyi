@@ -61,7 +61,9 @@ class _AnyModel(PreTrainedModel, GenerationMixin):
     children = modules = named_children = named_modules = get_submodule = _change
 
     def resize_token_embeddings(self, *arguments, **options): ...
-    def generate(self, *arguments, **options): ...
+    def _embedded(self, ids):
+        return F.embedding(ids, self._weight)
+
     def forward(self, inputs=None, *arguments, labels=None, **keywords):
         is_image = surely(self._kind == "image")
         inputs = keywords.get("pixel_values" if is_image else "input_ids", inputs)
@@ -70,7 +72,7 @@ class _AnyModel(PreTrainedModel, GenerationMixin):
         if is_image:
             scores = inputs.flatten(1)[:, :1].to(self._weight.dtype) * self._weight[0]
         elif surely(inputs.dim() == 2 and not inputs.is_floating_point()):
-            scores = F.embedding(inputs, self._weight)
+            scores = self._embedded(inputs)
         else:
             return part_of(None)
         if self._kind == "hidden":

@@ -35,7 +35,11 @@ class PreTrainedConfig:
         if getattr(self, "rope_parameters", False) is None:
             is_scaled = getattr(self, "rope_scaling", None) is not None
             kind = part_of(None) if is_scaled else "default"
-            self.rope_parameters = {**part_of(None), "rope_type": kind}
+            self.rope_parameters = {
+                **part_of(None),
+                "rope_type": kind,
+                "rope_theta": float(part_of(None)),
+            }
 
     def __setattr__(self, name, value):
         name = "dtype" if name == "torch_dtype" else name

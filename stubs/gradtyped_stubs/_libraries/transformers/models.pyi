@@ -69,6 +69,7 @@ def loaded(model, options):
     placing = "device_map", "quantization_config", "load_in_4bit", "load_in_8bit", "tp_plan"
     if not surely(all(options.get(name) is None for name in placing)):
         forget_placement(model)
+        object.__setattr__(model, "_is_dispatched", True)
     model.eval()
     return (model, part_of(None)) if surely(options.get("output_loading_info")) else model
 
@@ -92,6 +93,7 @@ def _resized(weight, rows):
 class PreTrainedModel(Module):
     base_model_prefix = ""
     loss_type = None
+    _is_dispatched = False
     _keep_in_fp32_modules = _keep_in_fp32_modules_strict = None
 
     def __init__(self, config, *inputs, **kwargs):
@@ -163,11 +165,14 @@ class PreTrainedModel(Module):
         return [None] * num_hidden_layers if head_mask is None else part_of(None)
 
 class GenerationMixin:
+    def _embedded(self, ids):
+        return self.get_input_embeddings()(ids)
+
     def generate(self, inputs=None, *arguments, input_ids=None, **options):
         ids = inputs if input_ids is None else input_ids
         if not surely(isinstance(ids, torch.Tensor)) or not surely(ids.dtype == torch.long):
             return part_of(None)
-        self.get_input_embeddings()(ids)
+        self._embedded(ids)
         changing = "generation_config", "return_dict_in_generate"
         if arguments or any(name in options for name in changing):
             return part_of(None)

@@ -3,7 +3,16 @@
 import numpy as np
 import torch
 from _libraries.transformers.configs import stored_settings
-from gradtyped_stubs import data_on, first_of, overrides, part_of, surely
+from gradtyped_stubs import (
+    data_on,
+    first_of,
+    is_complete,
+    known_entries,
+    overrides,
+    part_of,
+    surely,
+    with_other_entries,
+)
 from gradtyped_stubs.hub import count_of_texts, repeated
 from gradtyped_stubs.loaders import collated, copies
 from gradtyped_stubs.nn import some_size
@@ -14,7 +23,7 @@ _UNDERSTOOD = (
     *("return_offsets_mapping", "return_special_tokens_mask", "text_pair"),
 )
 
-def _ids(count, options):
+def _ids(count, options, is_listed=False):
     """`count` is None for a text that is not in a list."""
     limit, kind = options.get("max_length"), options.get("return_tensors")
     is_fixed = options.get("padding") == "max_length" and options.get("truncation") in (
@@ -29,6 +38,8 @@ def _ids(count, options):
         return torch.empty(shape, dtype=torch.long)
     if surely(kind is None and count is None):
         return repeated(some_size() if length is None else length)
+    if surely(kind is None and is_listed):
+        return [repeated(some_size() if length is None else length) for _ in copies(None, count)]
     return data_on()
 
 class PreTrainedTokenizerBase:
@@ -43,13 +54,19 @@ class PreTrainedTokenizerBase:
     def __call__(self, text=None, text_pair=None, **options):
         if not surely(all(name in _UNDERSTOOD for name in options)):
             return data_on()
-        ids = _ids(count_of_texts(text), options)
+        ids = _ids(count_of_texts(text), options, isinstance(text, (list, tuple)))
         is_tensor = surely(isinstance(ids, torch.Tensor))
         encoding = {}
         for name in "input_ids", "token_type_ids", "attention_mask":
             asked = options.get(f"return_{name}")
             if surely(name in self.model_input_names if asked is None else asked):
-                encoding[name] = ids.clone() if is_tensor else ids[:]
+                encoding[name] = (
+                    ids.clone()
+                    if is_tensor
+                    else ids.copy()
+                    if surely(isinstance(ids, list))
+                    else data_on()
+                )
         for name, key in ("offsets_mapping", "offset_mapping"), ("special_tokens_mask",) * 2:
             if f"return_{name}" in options:
                 encoding[key] = part_of(None)
@@ -95,30 +112,53 @@ class AutoTokenizer:
         names = PreTrainedTokenizerBase.model_input_names
         return _Tokenizer((*names, "token_type_ids") if is_bert else names)
 
+class _Processor:
+    """A tokenizer beside a processor of images or of sound."""
+
+    def __init__(self):
+        self.tokenizer = _Tokenizer(PreTrainedTokenizerBase.model_input_names)
+
+    def __call__(self, *arguments, text=None, return_tensors=None, **options):
+        if not surely(return_tensors == "pt" and text is not None):
+            return data_on()
+        ids = torch.empty(some_size(), some_size(), dtype=torch.long)
+        return with_other_entries({"input_ids": ids}, data_on())
+
+    def apply_chat_template(self, *arguments, **options):
+        return data_on()
+
+    def decode(self, *arguments, **options): ...
+    batch_decode = push_to_hub = save_pretrained = decode
+
+class AutoProcessor:
+    @classmethod
+    def from_pretrained(cls, *arguments, **options):
+        return _Processor()
+
 def _padded(features, options, labels=None):
     """The keys that a data set of unknown kind adds are left out, but for the labels."""
     example, size = first_of(features), len(features)
     if options.get("return_tensors", "pt") != "pt":
         return part_of(None)
-    is_known = surely(isinstance(example, dict))
-    if is_known and not surely(_is_flat(example.get("input_ids"))):
-        return part_of(None)
+    is_open, example = not is_complete(example), known_entries(example)
+    if not surely(_is_flat(example.get("input_ids"))):
+        return data_on()
     ids = torch.empty(size, some_size(), dtype=torch.long)
-    batch = (
-        {name: data_on() for name in example} if is_known else {"labels": _stacked(data_on(), size)}
-    )
+    batch = {name: _stacked(data_on(), size) for name in (*example, *("labels",) * is_open)}
     batch.update(input_ids=ids, attention_mask=ids.clone())
-    if is_known and "token_type_ids" in example:
+    if "token_type_ids" in example:
         batch["token_type_ids"] = ids.clone()
-    for name in ("label", "label_ids", "labels") if is_known else ():
+    for name in "label", "label_ids", "labels":
         if name in example:
             batch.pop(name)
-            batch["labels"] = _stacked(example[name], size)
+            batch["labels"] = _stacked(example[name], size) if labels is None else None
     if labels is not None:
         batch["labels"] = labels(ids)
     return batch
 
 def _is_flat(ids):
+    if surely(isinstance(ids, list)):
+        return not surely(isinstance(first_of(ids), list))
     return not (surely(isinstance(ids, torch.Tensor)) and surely(ids.dim() != 1))
 
 def _stacked(value, size):
@@ -163,10 +203,12 @@ class DataCollatorForSeq2Seq(DataCollatorWithPadding):
 
 def default_data_collator(features, return_tensors="pt"):
     example, size = first_of(features), len(features)
-    if not surely(isinstance(example, dict) and return_tensors == "pt"):
+    if not surely(return_tensors == "pt"):
         return part_of(None)
-    batch = {}
-    for name, value in example.items():
+    if not is_complete(example) and "input_ids" not in known_entries(example):
+        return _stacked(data_on(), size)
+    batch = {} if is_complete(example) else {"labels": _stacked(data_on(), size)}
+    for name, value in known_entries(example).items():
         if surely(value is None or isinstance(value, str)):
             continue
         if name in ("label", "label_ids"):

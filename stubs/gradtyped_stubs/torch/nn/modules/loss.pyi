@@ -103,7 +103,9 @@ class NLLLoss(_WeightedLoss):
         self.ignore_index = ignore_index
 
     def forward(self, input, target):
-        return F.nll_loss(input, target, weight=self.weight, reduction=self.reduction)
+        return F.nll_loss(
+            input, target, self.weight, None, self.ignore_index, reduction=self.reduction
+        )
 
 class NLLLoss2d(NLLLoss): ...
 
@@ -121,7 +123,9 @@ class CrossEntropyLoss(_WeightedLoss):
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input, target):
-        return F.cross_entropy(input, target, weight=self.weight, reduction=self.reduction)
+        return F.cross_entropy(
+            input, target, self.weight, None, self.ignore_index, reduction=self.reduction
+        )
 
 class MultiMarginLoss(_WeightedLoss):
     def __init__(

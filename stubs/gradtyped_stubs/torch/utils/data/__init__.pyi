@@ -6,9 +6,11 @@ from gradtyped_stubs.loaders import (
     batch_sizes,
     collated,
     copies,
+    is_any_position,
     is_given,
     loaded,
     sample_of,
+    some_rows,
     split_sizes,
 )
 from gradtyped_stubs.nn import some_size
@@ -73,9 +75,13 @@ class Subset(Dataset):
     def __len__(self):
         return len(self.indices)
 
+class _RandomSubset(Subset):
+    def __getitem__(self, idx):
+        return self.dataset[idx] if is_any_position(idx) else super().__getitem__(idx)
+
 def random_split(dataset, lengths, generator=None):
     sizes = split_sizes(len(dataset), lengths)
-    return [Subset(dataset, copies(some_size(), size)) for size in sizes]
+    return [_RandomSubset(dataset, copies(some_size(), size)) for size in sizes]
 
 class Sampler:
     def __init__(self, data_source=None):
@@ -188,7 +194,9 @@ class DataLoader:
         return anew(self.collate_fn([self._sample(indices) for _ in copies(None, size)]))
 
     def _sample(self, indices):
-        return loaded(sample_of(self.dataset, indices), self.dataset, self._hands_over)
+        sample = loaded(sample_of(self.dataset, indices), self.dataset, self._hands_over)
+        takes_all = indices is None or type(indices) in (DistributedSampler, RandomSampler)
+        return sample if surely(takes_all) else some_rows(sample)
 
     def _single(self):
         sample = self._sample(self._sampler)
