@@ -11,14 +11,16 @@ from gradtyped.checker.interpreter import (
     hint_reader,
     matching,
     memo,
+    operations,
     relevance,
     signatures,
     statements,
 )
 from gradtyped.checker.judging import paths
-from gradtyped.checker.operators import misuse, precision
+from gradtyped.checker.operators import effects, graphs, misuse, precision, saving
 from gradtyped.checker.operators.op import Failed
 from gradtyped.checker.operators.registry import present
+from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget, forget_mutable, forget_tensors
 from gradtyped.checker.state.joins import merge
@@ -33,11 +35,13 @@ from gradtyped.checker.values.core import (
     Repeat,
     Unknown,
     Value,
+    as_items,
     is_exact,
     unknown_items,
 )
 from gradtyped.checker.values.definitions import Class, Function, Scope
 from gradtyped.checker.values.hints import ANY_HINT
+from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import has_a_shape
 
 MAX_DEPTH = 64
@@ -62,7 +66,25 @@ def call(run: Run, function: Function, arguments: Items, keywords: Keywords) -> 
     values = recovered or bind(run, function, arguments, keywords)
     if values is None:
         return calls.call_unknown(run, arguments, keywords)
+    if function.dtype_rule is not None and function.module.name.startswith("torch."):
+        return _call_operator(run, function, values)
     return call_bound(run, function, values, arguments[0] if arguments and function.owner else None)
+
+
+def _call_operator(run: Run, function: Function, values: Keywords) -> Value:
+    """One of torch's that a stub declares."""
+    path, given = f"{function.module.name}.{function.name}", tuple(values.values())
+    perform, start = partial(call_bound, run, function, values, None), next_serial()
+    if effects.is_in_place(values) and isinstance(target := run.resolve(given[0]), Tensor):
+        graphs.check_writable(run, target)
+        operations.write_in_place(run, function.name, given[:1], perform)
+        return run.resolve(target)
+    result = perform()
+    try:
+        effects.follow(run, path, given, {}, result, start)
+    except Failed:
+        return Unknown()
+    return result
 
 
 def _past_a_wrapper(run: Run, function: Function, arguments: Items) -> Keywords | None:
@@ -201,6 +223,8 @@ def returned(run: Run, node: ast.Return) -> Value:
         return value
     hint = (function.hints or {}).get("return", ANY_HINT)
     frame.node = node
+    if function.name.endswith(".forward") and function.module.is_project:
+        saving.check_unspoiled(run, (as_items(value) or (value,))[0], in_training=True)
     return (
         value
         if hint is ANY_HINT

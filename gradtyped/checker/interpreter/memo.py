@@ -90,9 +90,10 @@ class _Looks:
         if type(value) is Tensor:
             self._meet(value)
             shape = tuple(map(self.of, self.run.facts.shape(value.shape)))
-            device, (is_leaf, is_spec, saved) = value.device, value.history
+            device, saved = value.device, value.history.saved
             place = device.type, device.index, id(device.placement), device.cause
-            traits = value.layout, value.grad, is_leaf, is_spec, value.reach and value.reach.most
+            origin = value.history._replace(saved=())
+            traits = value.layout, value.grad, origin, value.reach and value.reach.most
             return shape, value.dtype, place, traits, value.registered, *map(self.of, saved)
         if kind is Saved:
             self._meet(value)

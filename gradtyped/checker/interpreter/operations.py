@@ -1,12 +1,17 @@
 """Reaching the rule or stub for an operation: functions, methods and their in-place forms."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
 from gradtyped.checker.interpreter import calls, names, symbolic
-from gradtyped.checker.operators import graphs, index_values, precision
+from gradtyped.checker.operators import effects, graphs, index_values, precision, saving
 from gradtyped.checker.operators.arrays import common_dtype
 from gradtyped.checker.operators.broadcasting import broadcast_to
-from gradtyped.checker.operators.op import Op, Undetermined
+from gradtyped.checker.operators.op import Failed, Op, Undetermined
 from gradtyped.checker.operators.promotion import can_cast
 from gradtyped.checker.operators.registry import RULES
+from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import forget, forget_tensors
 from gradtyped.checker.state.run import Run
@@ -99,9 +104,14 @@ def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Valu
         forget_tensors(run, keywords["out"])
         return rule.unknown_result()
     try:
-        result = rule.apply(run, *precision.prepared(run, path, arguments, keywords))
+        if not rule.is_an_operator:
+            return rule.apply(run, arguments, keywords)
+        given, start = precision.prepared(run, path, arguments, keywords), next_serial()
+        result = rule.apply(run, *given)
         result = index_values.followed(run, path, arguments, keywords, result)
-        return graphs.saving(result) if path in graphs.SAVE_TENSORS else result
+        result = graphs.saving(result) if path in graphs.SAVE_TENSORS else result
+        effects.follow(run, path, *given, result, start)
+        return result
     except Undetermined:
         if path.startswith(("list.", "dict.")):
             forget(run, arguments[:1])
@@ -124,10 +134,30 @@ def _on_arrays(run: Run, path: str, arguments: Items, keywords: Keywords) -> Val
 
 
 def call_tensor_method(run: Run, name: str, arguments: Items, keywords: Keywords) -> Value:
-    if name.endswith("_") and arguments and graphs.writes_values(name):
-        graphs.check_writable(run, arguments[0])
-        if reach := reach_of(run.resolve(arguments[0])):
-            reach.is_void = True
+    if not (name.endswith("_") and arguments and graphs.writes_values(name)):
+        return _call_method(run, name, arguments, keywords)
+    graphs.check_writable(run, arguments[0])
+    if reach := reach_of(run.resolve(arguments[0])):
+        reach.is_void = True
+    perform = partial(_call_method, run, name, arguments, keywords)
+    if name in _RESHAPING:
+        return perform()
+    return write_in_place(run, name[:-1], (*arguments, *keywords.values()), perform)
+
+
+def write_in_place(run: Run, name: str, operands: Items, perform: Callable[[], Value]) -> Value:
+    """Let `perform` do the operator `name`, which writes to the first of its operands."""
+    if not isinstance(before := run.resolve(operands[0]), Tensor):
+        return perform()
+    with suppress(Failed):
+        effects.check_write(Op(run), name, before)
+    result, after = perform(), run.resolve(before)
+    assert isinstance(after, Tensor)
+    changed = saving.overwritten(run, name, after, operands[1:])
+    return changed if run.resolve(result) is changed else result
+
+
+def _call_method(run: Run, name: str, arguments: Items, keywords: Keywords) -> Value:
     method = _method(run, name)
     if isinstance(method, External):
         return call_rule(run, method.path, arguments, keywords)
@@ -148,6 +178,14 @@ def call_tensor_method(run: Run, name: str, arguments: Items, keywords: Keywords
     return receive_gradient(run, target, (*arguments[1:], *keywords.values()))
 
 
+def set_item(run: Run, owner: Tensor, index: Value, value: Value) -> None:
+    def perform() -> Value:
+        apply(run, "Tensor.__setitem__", (owner, index, value))
+        return receive_gradient(run, owner, (value,))
+
+    write_in_place(run, "__setitem__", (owner, value), perform)
+
+
 def receive_gradient(run: Run, target: Tensor, sources: Items) -> Tensor:
     """A tensor that is written in place joins the graph of what was written."""
     written = [run.resolve(source) for source in sources]
@@ -159,7 +197,9 @@ def receive_gradient(run: Run, target: Tensor, sources: Items) -> Tensor:
     run.gradients_may_leak = True
     joined = target.with_grad(Op(run).grad([target, *grads], target.dtype))
     saved = next((t.history.saved for t in grads if joined.grad and t.history.saved), ())
-    return run.replace(target, joined.with_history(History(saved=saved)))
+    return run.replace(
+        target, joined.with_history(History(saved=saved, strides=target.history.strides))
+    )
 
 
 def _check_storable(op: Op, result: Tensor, target: Tensor) -> None:

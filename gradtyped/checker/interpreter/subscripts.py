@@ -98,8 +98,7 @@ def entry(run: Run, owner: Dict, key: Value) -> Value:
 
 def put(run: Run, owner: Value, index: Value, value: Value) -> None:
     if isinstance(owner, Tensor):
-        operations.apply(run, "Tensor.__setitem__", (owner, index, value))
-        operations.receive_gradient(run, owner, (value,))
+        operations.set_item(run, owner, index, value)
     elif isinstance(owner, List):
         items, position = list(iteration.items_of(run, owner)), _known(run, index)
         if is_exact(items) and position is not None and -len(items) <= position < len(items):

@@ -29,8 +29,9 @@ def enable_grad(op: Op, function: Value = None) -> Value:
 @rule("torch.inference_mode")
 def inference_mode(op: Op, mode: Value = True) -> Value:
     if isinstance(mode, Function):
-        return no_grad(op, mode)
-    return ModeSwitch({"grad": False if conditions.truth(op.run, mode) else None})
+        return ModeSwitch({"grad": False, "inference": True}, mode)
+    is_on = conditions.truth(op.run, mode) is True
+    return ModeSwitch({"grad": False if is_on else None, "inference": is_on})
 
 
 @rule("torch.set_grad_enabled", "torch.autograd.set_grad_enabled")

@@ -48,7 +48,7 @@ POLICIES = {
         LOWER=f"{_LOWER} addmv addr einsum mv recurrent_cell",
         FLOAT32=f"""{_FLOAT32}
             __pow__ __rpow__ __rtruediv__ cosine_similarity cumprod cumsum dist exp group_norm
-            interpolate layer_norm linalg.matrix_norm linalg.norm linalg.vector_norm
+            interpolate layer_norm linalg.matrix_norm linalg.norm linalg.vector_norm log
             local_response_norm log_softmax logsumexp norm normalize pairwise_distance pdist pow
             renorm rms_norm softmax softplus special.log_softmax special.logsumexp special.softmax
             square sum upsample

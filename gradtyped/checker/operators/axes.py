@@ -1,24 +1,26 @@
 """Moving, adding and dropping axes."""
 
+from collections.abc import Sequence
+
 from gradtyped.checker.operators.arguments import (
     blurred,
     check_axes,
     known_int,
     known_ints,
     located,
-    replaced,
     with_new_axis,
 )
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, to_tensor
 from gradtyped.checker.operators.reshape import inserted_axis
+from gradtyped.checker.operators.strides import rearranged, regrouped
 from gradtyped.checker.operators.wrong_axes import note_bare_squeeze
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import ONE_IF_SQUEEZED, Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, split, unknown_dims, with_one_run
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.core import Value, as_items, is_exact
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.tensors import ROW_MAJOR, Strides, Tensor
 
 
 def listed(arguments: tuple[Value, ...], keyword: Value) -> Value:
@@ -28,10 +30,14 @@ def listed(arguments: tuple[Value, ...], keyword: Value) -> Value:
     return arguments[0] if len(arguments) == 1 and is_exact(arguments) else arguments
 
 
-def _moved(op: Op, tensor: Tensor, shape: Shape | None) -> Tensor:
+def _moved(op: Op, tensor: Tensor, shape: Shape | None, order: Strides | None = None) -> Tensor:
     """Moving axes turns a layout compressed by rows into one compressed by columns."""
-    result = op.view(tensor, shape if tensor.shape else ())
+    result = op.alias(tensor, shape if tensor.shape else (), order)
     return result if tensor.layout in ("strided", "sparse_coo") else result.with_layout(None)
+
+
+def _permuted(op: Op, tensor: Tensor, shape: Shape, axes: Sequence[int]) -> Tensor:
+    return _moved(op, tensor, tuple(shape[i] for i in axes), rearranged(tensor, shape, axes))
 
 
 @rule("torch.transpose", "torch.transpose_copy", "torch.swapdims", "torch.swapaxes")
@@ -44,9 +50,7 @@ def transpose(op: Op, input: Tensor, dim0: Value, dim1: Value) -> Tensor:
         if max(first, second) >= len(before) or -min(first, second) > len(after):
             return _moved(op, input, _swapped_ends(input, max(first, second), min(first, second)))
     shape, (i, j) = op.axes(input, [first, second])
-    swapped = list(shape)
-    swapped[i], swapped[j] = shape[j], shape[i]
-    return _moved(op, input, tuple(swapped))
+    return _permuted(op, input, shape, [{i: j, j: i}.get(k, k) for k in range(len(shape))])
 
 
 def _swapped_ends(tensor: Tensor, front: int, back: int) -> Shape:
@@ -69,6 +73,8 @@ def transpose_matrix(op: Op, input: Tensor) -> Tensor:
 
 @rule("Tensor.@T")
 def reverse_axes(op: Op, self: Tensor) -> Tensor:
+    if self.rank is not None:
+        return _permuted(op, self, self.shape, range(self.rank)[::-1])
     return _moved(
         op, self, tuple(d if isinstance(d, Dim) else Variadic() for d in self.shape[::-1])
     )
@@ -85,8 +91,9 @@ def hermitian(op: Op, self: Tensor) -> Tensor:
 def transpose_last(op: Op, input: Tensor) -> Tensor:
     if not input.shape:
         return op.view(input, ())
-    batch, (rows, columns) = op.trailing(input, 2)
-    return _moved(op, input, (*batch, columns, rows))
+    batch, matrix = op.trailing(input, 2)
+    count = len(batch)
+    return _permuted(op, input, (*batch, *matrix), [*range(count), count + 1, count])
 
 
 @rule("torch.permute", "torch.permute_copy")
@@ -98,9 +105,9 @@ def permute(op: Op, input: Tensor, *order: Value, dims: Value = None) -> Tensor:
     message = "expects a tensor of rank {}, got {}"
     sizes = op.with_rank(input, len(items), message, len(items), input)
     found = located(op, input.with_shape(sizes), items)
-    return _moved(
-        op, input, tuple(sizes[i] for i in found[1]) if found else unknown_dims(len(items))
-    )
+    if found is None:
+        return _moved(op, input, unknown_dims(len(items)))
+    return _permuted(op, input, sizes, found[1])
 
 
 @rule("torch.movedim", "torch.moveaxis")
@@ -117,15 +124,20 @@ def movedim(op: Op, input: Tensor, source: Value, destination: Value) -> Tensor:
     taken, places = (located(op, input, d) if input.rank is not None else None for d in (old, new))
     if taken is None or places is None:
         return _moved(op, input, None)
-    shape = list(replaced(*taken))
+    axes = [axis for axis in range(len(taken[0])) if axis not in taken[1]]
     for place, position in sorted(zip(places[1], taken[1], strict=True)):
-        shape.insert(place, taken[0][position])
-    return _moved(op, input, tuple(shape))
+        axes.insert(place, position)
+    return _permuted(op, input, taken[0], axes)
 
 
 @rule("torch.unsqueeze", "torch.unsqueeze_copy")
 def unsqueeze(op: Op, input: Tensor, dim: Value) -> Tensor:
-    return op.view(input, with_new_axis(op, input, dim, inserted_axis()))
+    shape, at = with_new_axis(op, input, dim, inserted_axis()), known_int(op, dim)
+    if shape is None or at is None or input.history.strides == ROW_MAJOR:
+        return op.alias(input, shape, regrouped(op, input))
+    axes: list[int | None] = [*range(len(shape) - 1)]
+    axes.insert(at % len(shape), None)
+    return op.alias(input, shape, rearranged(input, shape[1:], axes))
 
 
 @rule("torch.squeeze", "torch.squeeze_copy")
@@ -137,8 +149,11 @@ def squeeze(op: Op, input: Tensor, *dims: Value, dim: Value = None) -> Tensor:
     if found is None or not input.shape:
         return op.view(input, None if input.shape else ())
     shape, positions = found
-    kept = (_squeezed(op, size) if i in positions else (size,) for i, size in enumerate(shape))
-    return op.view(input, with_one_run(tuple(size for part in kept for size in part)))
+    kept = [_squeezed(op, size) if i in positions else (size,) for i, size in enumerate(shape)]
+    axes = [i for i, part in enumerate(kept) if part]
+    is_certain = all(kept[i][0] is shape[i] for i in axes)
+    order = rearranged(input, shape, axes) if is_certain else regrouped(op, input)
+    return op.alias(input, with_one_run(tuple(size for part in kept for size in part)), order)
 
 
 def _squeezed(op: Op, axis: Dim | Variadic) -> Shape:

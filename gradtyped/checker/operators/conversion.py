@@ -14,6 +14,7 @@ from gradtyped.checker.values.tensors import (
     UNKNOWN_DEVICE,
     Device,
     DType,
+    History,
     Placement,
     Tensor,
 )
@@ -146,9 +147,16 @@ for _method, _dtype in _CASTS.items():
     _register_cast(_method, _dtype)
 
 
-@rule("torch.detach", "Tensor.@data")
+@rule("torch.detach")
 def detach(op: Op, input: Tensor) -> Tensor:
-    return op.view(input, input.shape).with_grad(False)
+    return op.alias(input.with_grad(False), input.shape, input.history.strides)
+
+
+@rule("Tensor.@data")
+def data(op: Op, self: Tensor) -> Tensor:
+    """Autograd does not see a write to it."""
+    detached = op.view(self, self.shape).with_grad(False)
+    return detached.with_history(History(strides=self.history.strides))
 
 
 @rule("Tensor.requires_grad_")

@@ -11,7 +11,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.core import OTHER_KEYWORDS, Keywords, Unknown, Value, is_exact
-from gradtyped.checker.values.tensors import History, Layout, Tensor, Traits
+from gradtyped.checker.values.tensors import Layout, Tensor, Traits
 from gradtyped.types.dtypes import ANY, DTypes
 
 
@@ -33,7 +33,7 @@ def made(
     grad = options.get("requires_grad", False)
     if grad is True and not dtype & INEXACT:
         op.fail(Code.GRAD, "can track the gradient of a float or complex tensor only")
-    history = History(is_leaf=grad is True)
+    history = op.new_history._replace(is_leaf=grad is True)
     traits = Traits(device, layout, grad if isinstance(grad, bool) else None, history)
     return storable(op, Tensor(op.stamped(shape), dtype, traits))
 

@@ -2,6 +2,7 @@
 
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op
+from gradtyped.checker.operators.saving import check_unspoiled
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need, Site
 from gradtyped.checker.state.forgetting import registered_tensors
@@ -9,7 +10,7 @@ from gradtyped.checker.state.heap import Changes
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Items, Unknown, Value
 from gradtyped.checker.values.parameters import is_a_parameter
-from gradtyped.checker.values.tensors import History, Saved, Tensor
+from gradtyped.checker.values.tensors import Saved, Tensor
 
 # Operations that keep a tensor for the backward pass. A sum or a view keeps none, and can be
 # differentiated any number of times.
@@ -46,13 +47,14 @@ def check_writable(run: Run, target: Value) -> None:
         paths.fail(run, Code.GRAD, message)
 
 
-def saving(result: Value, history: History | None = None) -> Value:
+def saving(result: Value, saved: Saved | None = None) -> Value:
     """The result of an operation that saves tensors."""
-    history = history or History(saved=(Saved(),))
+    saved = saved or Saved()
     if type(result) is tuple:
-        return tuple(saving(part, history) for part in result)
-    is_first = isinstance(result, Tensor) and result.grad and not result.history.saved
-    return result.with_history(history) if isinstance(result, Tensor) and is_first else result
+        return tuple(saving(part, saved) for part in result)
+    if isinstance(result, Tensor) and result.grad and not result.history.saved:
+        return result.with_history(result.history._replace(saved=(saved,)))
+    return result
 
 
 def go_backward(op: Op, outputs: Items, *, frees: bool) -> None:
@@ -60,14 +62,13 @@ def go_backward(op: Op, outputs: Items, *, frees: bool) -> None:
     here = op.run.site
     for one in saved:
         if isinstance(site := op.facts.store.get(one), Site):
-            line = site.node.lineno
-            place = site.module.place(line)
-            if site.module is not here.module:
-                place = f"{site.module.path.name}:{line}"
+            place = here.relative(site)
             culprit = "its own earlier call" if site == here else f"the backward pass at {place}"
             message = "goes through a graph that {} has freed: "
             remedy = "detach the tensor that both use, or compute it again"
             op.fail(Code.GRAD, message + remedy, culprit, need=Need.GRAPH)
+    for part in outputs:
+        check_unspoiled(op.run, part)
     for one in saved if frees else ():
         op.facts.learn(one, here)
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 from types import NoneType
 from typing import NamedTuple
 
-from gradtyped.checker.operators import graphs
+from gradtyped.checker.operators import graphs, strides
 from gradtyped.checker.operators.arguments import ceiling, is_empty, length_of
 from gradtyped.checker.operators.broadcasting import broadcast_all, broadcast_to
 from gradtyped.checker.operators.literals import element_type, literal
@@ -28,7 +28,7 @@ from gradtyped.checker.values.core import (
     as_items,
     is_exact,
 )
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.tensors import Strides, Tensor
 from gradtyped.types.dtypes import BOOL, INTEGER
 
 
@@ -45,21 +45,23 @@ Step = Dim | slice | Pick | None
 @rule("Tensor.__getitem__")
 def get_item(op: Op, self: Tensor, index: Value) -> Value:
     try:
-        shape, copies = _indexed(op, self, index)
+        shape, copies, order = _indexed(op, self, index)
     except _UnknownIndex:
         return part_of(
             op, self, _before_unknown(op, self, index) or _after_unknown(op, self, index)
         )
     if copies:
         return op.result(shape, self.dtype, [self])
-    part = part_of(op, self, shape)
-    return part.with_history(self.history) if self.history.is_leaf and part.grad else part
+    part = op.alias(self, shape, order).with_layout("strided" if self.layout == "strided" else None)
+    if self.history.is_leaf and part.grad:
+        return part.with_history(part.history._replace(is_leaf=True, is_spec=self.history.is_spec))
+    return part
 
 
 @rule("Tensor.__setitem__")
 def set_item(op: Op, self: Tensor, index: Value, value: Value) -> None:
     graphs.check_writable(op.run, self)
-    shape, by_tensors = _indexed(op, self, index)
+    shape, by_tensors, order = _indexed(op, self, index)
     if isinstance(value, Tensor):
         value = to_tensor(op, value)
         # Only a single element is converted on the way.
@@ -67,6 +69,8 @@ def set_item(op: Op, self: Tensor, index: Value, value: Value) -> None:
             op.same_dtype(self, value)
             op.same_device(self, value)
         _check_fits(op, value, shape)
+        if value.shape and not by_tensors:
+            strides.check_distinct(op, op.alias(self, shape, order))
 
 
 @rule("torch.index_put")
@@ -172,8 +176,8 @@ class _UnknownIndex(Undetermined):
     pass
 
 
-def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
-    """The shape of the selected part, and whether it is a copy."""
+def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool, Strides | None]:
+    """The shape of the selected part, whether it is a copy, and otherwise its strides."""
     items = index if isinstance(index, tuple) else (index,)
     if element_type(index) or (isinstance(index, List) and not _holds_only_ints(index.items)):
         raise _UnknownIndex  # torch reads some lists as tuples.
@@ -196,7 +200,8 @@ def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
     picks = [i for i, part in enumerate(parts) if isinstance(part, Pick)]
     kept = tuple(part for part in parts if not isinstance(part, Pick))
     if not picks:
-        return kept, False
+        steps = [*front, *(slice(None) for _ in middle), *back]
+        return kept, False, tensor.history.strides and _strides(op, tensor, shape, steps, kept)
     shapes = [part.shape for part in parts if isinstance(part, Pick)]
     picked = broadcast_all(op, shapes, "cannot broadcast the indices {}", shapes)
     between = parts[picks[0] : picks[-1]]
@@ -204,7 +209,22 @@ def _indexed(op: Op, tensor: Tensor, index: Value) -> tuple[Shape, bool]:
         raise _UnknownIndex
     # Indices that other axes separate put their result first.
     at = picks[0] if all(isinstance(part, Pick) for part in between) else 0
-    return with_one_run((*kept[:at], *picked, *kept[at:])), True
+    return with_one_run((*kept[:at], *picked, *kept[at:])), True, None
+
+
+def _strides(
+    op: Op, tensor: Tensor, shape: Shape, steps: list[Step], kept: Shape
+) -> Strides | None:
+    axes, lengths = iter(range(len(shape))), iter(kept)
+    parts = [
+        strides.Part(
+            None if step is None else next(axes),
+            None if isinstance(step, Dim) else next(lengths),
+            isinstance(step, slice) and step.step is not None,
+        )
+        for step in steps
+    ]
+    return strides.cut(op, tensor, shape, parts)
 
 
 def _holds_only_ints(items: Items) -> bool:

@@ -22,6 +22,7 @@ from gradtyped.checker.values.tensors import (
     Device,
     History,
     Placement,
+    Strides,
     Tensor,
     Traits,
 )
@@ -250,16 +251,33 @@ class Op:
         strided = all(tensor.layout == "strided" for tensor in sources)
         dtype = self.under_autocast(dtype)
         grad = self.grad(sources, dtype)
-        history = _history_after(sources) if grad else NO_HISTORY
+        history = _history_after(sources) if grad else self.new_history
         traits = Traits(self.device(sources), "strided" if strided else None, grad, history)
         return Tensor(shape and self.stamped(shape), dtype, traits)
 
     def view(self, tensor: Tensor, shape: Shape | None) -> Tensor:
-        """The same data in another shape. It may keep its gradient even under `no_grad`."""
+        """The same data, or a copy, in another shape. It may keep its gradient under `no_grad`."""
         grad = tensor.grad if self.run.mode.grad or tensor.grad is False else None
         history = _history_after([tensor]) if grad else NO_HISTORY
+        if tensor.history.is_inference:
+            history = self.new_history
         traits = Traits(tensor.device, tensor.layout, grad, history)
         return Tensor(shape and self.stamped(shape), tensor.dtype, traits)
+
+    def alias(
+        self, tensor: Tensor, shape: Shape | None, strides: Strides | None, is_piece: bool = False
+    ) -> Tensor:
+        """A view that certainly shares the tensor's memory."""
+        view, given = self.view(tensor, shape), tensor.history
+        is_piece = bool(view.grad) and (is_piece or given.is_piece)
+        view.history = History(
+            False, False, view.history.saved, strides, given.is_inference, is_piece, True
+        )
+        return view
+
+    @property
+    def new_history(self) -> History:
+        return History(is_inference=True) if self.run.mode.makes_inference_tensors else NO_HISTORY
 
     def stamped(self, shape: Shape) -> Shape:
         """Record this operation as the origin of the axes that are new."""

@@ -74,6 +74,7 @@ def rule(*paths: str) -> Callable[[F], F]:
 class Rule:
     def __init__(self, function: Callable[..., Value]) -> None:
         self.function = function
+        self.is_an_operator = function.__module__.startswith(__package__)
 
     @cached_property
     def _parameters(self) -> list[tuple[str, object, bool, Converter]]:

@@ -1,6 +1,7 @@
 """Views that regroup axes, and the mistake of regrouping them out of order."""
 
 from gradtyped.checker.judging import paths
+from gradtyped.checker.operators import strides
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, sizes_from, to_shape
 from gradtyped.checker.sizes.dims import Dim, Kind, Symbol, product
@@ -8,7 +9,7 @@ from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, element_count,
 from gradtyped.checker.sizes.verdicts import equal_if_divisions_are_exact
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.core import Unknown, Value
-from gradtyped.checker.values.tensors import DType, Tensor
+from gradtyped.checker.values.tensors import ROW_MAJOR, DType, Tensor
 from gradtyped.types.dtypes import ANY
 
 _AXES = (Kind.ARGUMENT, Kind.INPUT)
@@ -64,7 +65,21 @@ def view(op: Op, self: Tensor, *sizes: Value, size: Value = None) -> Tensor:
         return op.result(shape if self.rank is not None else None, dtype.names).with_grad(None)
     if len(sizes) == 1 and isinstance(sizes[0], Unknown):
         return op.result(None, ANY)  # It may be a dtype.
-    return reshape(op, self, sizes_from(op, sizes) if size is None else to_shape(op, size))
+    return _viewed(op, self, sizes_from(op, sizes) if size is None else to_shape(op, size))
+
+
+def _viewed(op: Op, tensor: Tensor, target: Shape) -> Tensor:
+    shape = reshape(op, tensor, target).shape
+    strides.check_view(op, tensor, shape)
+    return op.alias(tensor, shape, strides.regrouped(op, tensor))
+
+
+def _reshaped(op: Op, tensor: Tensor, shape: Shape) -> Tensor:
+    """A view where the strides allow one, and otherwise a copy."""
+    if strides.is_contiguous(op, tensor):
+        return op.alias(tensor, shape, ROW_MAJOR)
+    result = op.view(tensor, shape)
+    return result.with_history(result.history._replace(strides=strides.regrouped(op, tensor)))
 
 
 @rule("Tensor.reshape")
@@ -76,10 +91,15 @@ def reshape_method(op: Op, self: Tensor, *sizes: Value, shape: Value = None) -> 
 def reshape(op: Op, input: Tensor, shape: Shape) -> Tensor:
     if input.layout not in (None, "strided", "jagged"):
         op.fail(Code.LAYOUT, "needs a strided tensor, got {}", input)
-    return op.view(input, regrouped(op, input, input.shape, shape))
+    return _reshaped(op, input, regrouped(op, input, input.shape, shape))
 
 
-@rule("Tensor.view_as", "Tensor.reshape_as")
+@rule("Tensor.view_as")
+def view_as(op: Op, self: Tensor, other: Tensor) -> Tensor:
+    return _viewed(op, self, other.shape)
+
+
+@rule("Tensor.reshape_as")
 def reshape_as(op: Op, self: Tensor, other: Tensor) -> Tensor:
     return reshape(op, self, other.shape)
 
@@ -88,11 +108,13 @@ def reshape_as(op: Op, self: Tensor, other: Tensor) -> Tensor:
 def flatten(op: Op, input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if input.rank is None and start_dim >= 0 and end_dim == -1:
         before, rest = op.leading(input, start_dim)
-        return op.view(input, (*before, merged(op, rest)))
+        return _reshaped(op, input, (*before, merged(op, rest)))
     shape, (start, end) = op.axes(input, [start_dim, end_dim])
     if start > end:
         op.fail(Code.SHAPE, "has its start dim {} after its end dim {}", start_dim, end_dim)
-    return op.view(input, (*shape[:start], merged(op, shape[start : end + 1]), *shape[end + 1 :]))
+    return _reshaped(
+        op, input, (*shape[:start], merged(op, shape[start : end + 1]), *shape[end + 1 :])
+    )
 
 
 @rule("torch.ravel")
@@ -105,7 +127,7 @@ def unflatten(op: Op, input: Tensor, dim: int, sizes: Shape) -> Tensor:
     before, size, after = op.axis(input, dim)
     if rank_of(sizes) is None and rank_of(input.shape) is None:
         raise Undetermined
-    return op.view(input, (*before, *regrouped(op, input, (size,), sizes), *after))
+    return _reshaped(op, input, (*before, *regrouped(op, input, (size,), sizes), *after))
 
 
 def _without_common(op: Op, source: Shape, target: Shape) -> tuple[Dim, Dim]:

@@ -15,6 +15,7 @@ from gradtyped.checker.operators.arguments import (
 from gradtyped.checker.operators.indexing import check_index, part_of, sliced
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.registry import rule, to_size
+from gradtyped.checker.operators.strides import along
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
 from gradtyped.checker.values.core import Items, Repeat, Value, as_items, is_exact
@@ -25,7 +26,15 @@ MAX_PIECES = 64
 
 
 def _pieces(op: Op, tensor: Tensor, dim: Value, sizes: Sequence[Dim]) -> Items:
-    return tuple(op.view(tensor, resized(op, tensor, dim, size)) for size in sizes)
+    return tuple(_part(op, tensor, dim, size, is_piece=True) for size in sizes)
+
+
+def _part(op: Op, tensor: Tensor, dim: Value, size: Dim | None, *, is_piece: bool) -> Tensor:
+    """A view of `size` elements along an axis, or with None of one element without the axis."""
+    shape = _without_axis(op, tensor, dim) if size is None else resized(op, tensor, dim, size)
+    order = shape and along(op, tensor, known_int(op, dim), size)
+    part = op.alias(tensor, shape, order or None, is_piece)
+    return part if size is not None or tensor.layout == "strided" else part.with_layout(None)
 
 
 def _many(
@@ -163,14 +172,14 @@ def unbind(op: Op, input: Tensor, dim: Value = 0) -> Value:
     size, shape = _length(op, input, dim), _without_axis(op, input, dim)
     count = known_int(op, size)
     if count is not None and count <= MAX_PIECES:
-        return tuple(part_of(op, input, shape) for _ in range(count))
+        return tuple(_part(op, input, dim, None, is_piece=True) for _ in range(count))
     return (Repeat((part_of(op, input, shape),), size),)
 
 
 @rule("torch.select", "torch.select_copy")
 def select(op: Op, input: Tensor, dim: Value, index: Dim) -> Tensor:
     check_index(op, input, _length(op, input, dim), index)
-    return part_of(op, input, _without_axis(op, input, dim))
+    return _part(op, input, dim, None, is_piece=False)
 
 
 @rule("torch.narrow", "torch.narrow_copy")
@@ -182,7 +191,7 @@ def narrow(op: Op, input: Tensor, dim: Value, start: Dim, length: Dim) -> Tensor
     room = size if offset is None else size - offset if offset >= 0 else Dim.of(-offset)
     for larger, smaller in (length, Dim.of(0)), (room, length), (size, room):
         op.at_least(larger, smaller, message, length, start, size, input)
-    return op.view(input, resized(op, input, dim, length.plain()))
+    return _part(op, input, dim, length.plain(), is_piece=False)
 
 
 @rule("Tensor.unfold", "torch.unfold_copy")

@@ -9,6 +9,7 @@ from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import INDEX
 from gradtyped.checker.operators.registry import rule, to_shape, to_size, to_tensor
 from gradtyped.checker.operators.reshape import inserted_axis, merged
+from gradtyped.checker.operators.strides import expanded
 from gradtyped.checker.sizes.dims import MAX_DEGREE, Dim, product
 from gradtyped.checker.sizes.shapes import (
     Shape,
@@ -50,13 +51,13 @@ def expand(op: Op, input: Tensor, *sizes: Value, size: Value = None) -> Tensor:
                 broadcast_to(op, (have,), (want,), message, input, target)
             want = inserted_axis() if want == 1 and have is None else want
         shape.append(want)
-    return op.view(input, tuple(shape))
+    return op.alias(input, tuple(shape), expanded(op, input, tuple(shape)))
 
 
 @rule("Tensor.expand_as")
 def expand_as(op: Op, self: Tensor, other: Tensor) -> Tensor:
     broadcast_to(op, self.shape, other.shape, "cannot expand {} to {}", self, other)
-    return op.view(self, other.shape)
+    return op.alias(self, other.shape, expanded(op, self, other.shape))
 
 
 @rule("Tensor.repeat")

@@ -24,6 +24,12 @@ class Site(NamedTuple):
     node: ast.expr | ast.stmt | ast.arg
     function: Function | None
 
+    def relative(self, other: "Site") -> str:
+        """Another place, as a message at this one names it."""
+        line = other.node.lineno
+        is_here = other.module is self.module
+        return other.module.place(line) if is_here else f"{other.module.path.name}:{line}"
+
 
 class Doubt(enum.IntEnum):
     """How sure it is that a path ever runs."""

@@ -305,8 +305,8 @@ class Join:
             and traits == a.traits
             and a.reach in (None, b.reach)
         ):
-            return a
-        return Tensor(shape, dtype, traits, a.registered or b.registered)
+            return a.standing_for(a, b)
+        return Tensor(shape, dtype, traits, a.registered or b.registered).standing_for(a, b)
 
     def _instance(self, a: Instance, b: Instance) -> Value:
         if self.has_other_names(a, a.attributes) or None in b.attributes:

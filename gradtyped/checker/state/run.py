@@ -224,7 +224,10 @@ class Run:
 
     def replace(self, tensor: Tensor, changed: Tensor) -> Tensor:
         """Change a tensor in place, under every name that it has."""
-        self.heap.write(self.replaced, self.resolve(tensor), changed)
+        current = self.resolve(tensor)
+        assert isinstance(current, Tensor)
+        changed.succeed(current)
+        self.heap.write(self.replaced, current, changed)
         return changed
 
     @contextmanager

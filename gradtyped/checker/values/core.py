@@ -203,6 +203,10 @@ class Repeat:
         self.count = Dim.unknown() if count is None else count
         self.optional = optional or once
         self.once = once
+        for item in items:
+            for part in item if type(item) is tuple else (item,):
+                if type(part) is Tensor:
+                    part.storage.is_one_of_many = True
 
     def of(self, items: Items, count: Dim) -> Repeat:
         return Repeat(items, count, self.optional, self.once)

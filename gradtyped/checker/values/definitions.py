@@ -279,6 +279,11 @@ class Mode(NamedTuple):
     grad: bool | None = True
     autocast: Autocast | bool = False
     unknown_defaults: bool = False
+    inference: bool = False
+
+    @property
+    def makes_inference_tensors(self) -> bool:
+        return self.inference and self.grad is False
 
 
 class ModeSwitch:

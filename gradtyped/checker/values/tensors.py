@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gradtyped.checker.sizes.dims import Dim, next_serial
 from gradtyped.checker.sizes.shapes import Shape, rank_of, unknown_shape
+from gradtyped.checker.values.graphs import Step, Storage, common_step
 from gradtyped.checker.values.reach import Reach
 from gradtyped.types import markers
 from gradtyped.types.dtypes import ANY, BOOL, INTEGER, DTypes
@@ -100,6 +101,23 @@ class Saved:
         self.serial = next_serial()
 
 
+class Strides(NamedTuple):
+    """How a tensor lies in memory.
+
+    `places` numbers the items of its shape from the outermost in, and None means that they are in
+    order. An item has None for an unknown place, or `REPEATED` if it was expanded. `gaps` are the
+    places of which a part is certainly left out, and with `is_dense` nothing is.
+    """
+
+    places: tuple[int | None, ...] | None
+    gaps: frozenset[int]
+    is_dense: bool
+
+
+REPEATED = -1
+ROW_MAJOR = Strides(None, frozenset(), True)
+
+
 class History(NamedTuple):
     """What is certain of where a tensor comes from.
 
@@ -110,10 +128,22 @@ class History(NamedTuple):
     is_leaf: bool = False  # Or a view of one.
     is_spec: bool = False
     saved: tuple[Saved, ...] = ()
+    strides: Strides | None = None
+    is_inference: bool = False
+    is_piece: bool = False  # One of the views that `split` or `unbind` gives, or a view of one.
+    is_view: bool = False  # A rule says so of its result, which then gets its operand's storage.
 
     def shared_with(self, other: History) -> History:
-        saved = tuple(one for one in self.saved if one in other.saved)
-        return History(self.is_leaf and other.is_leaf, self.is_spec and other.is_spec, saved)
+        if self == other:
+            return self
+        return History(
+            self.is_leaf and other.is_leaf,
+            self.is_spec and other.is_spec,
+            tuple(one for one in self.saved if one in other.saved),
+            self.strides if self.strides == other.strides else None,
+            self.is_inference and other.is_inference,
+            self.is_piece and other.is_piece,
+        )
 
 
 NO_HISTORY = History()
@@ -129,18 +159,14 @@ class Traits(NamedTuple):
 
 
 class Tensor:
-    """Five parameters, each possibly unknown. A `registered` tensor moves with its module."""
+    """Five parameters, each possibly unknown. A `registered` tensor moves with its module.
+
+    `storage` and `step` belong to this very tensor, so a copy made by a `with_` method has neither.
+    """
 
     __slots__ = (
-        "device",
-        "dtype",
-        "grad",
-        "history",
-        "layout",
-        "reach",
-        "registered",
-        "serial",
-        "shape",
+        *("_storage", "device", "dtype", "grad", "history", "layout", "registered", "serial"),
+        *("reach", "shape", "step"),
     )
 
     def __init__(
@@ -156,6 +182,34 @@ class Tensor:
         self.registered = registered
         self.reach: Reach | None = None
         self.serial = next_serial()
+        self.step: Step | None = None
+        self._storage: Storage | None = None
+
+    @property
+    def storage(self) -> Storage:
+        if self._storage is None:
+            self._storage = Storage()
+        return self._storage
+
+    @storage.setter
+    def storage(self, shared: Storage) -> None:
+        self._storage = shared
+
+    def succeed(self, earlier: Tensor) -> None:
+        """Be what a change in place has made of `earlier`."""
+        self._storage = earlier.storage
+        self.step = None if self.grad is False else earlier.step
+
+    def standing_for(self, a: Tensor, b: Tensor) -> Tensor:
+        """This join of two tensors, which may be `a` itself, with what both of them share."""
+        step = common_step(a.step, b.step)
+        joined = self.with_grad(self.grad) if self is a and step not in (a.step, None) else self
+        joined.step = step
+        if a.storage is b.storage:
+            joined.storage = a.storage
+        else:
+            joined.storage.is_one_of_many = True
+        return joined
 
     @property
     def rank(self) -> int | None:

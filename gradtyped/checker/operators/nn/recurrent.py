@@ -16,7 +16,7 @@ from gradtyped.checker.values.core import (
     count_of,
     is_exact,
 )
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.tensors import ROW_MAJOR, Tensor
 
 
 @rule("gradtyped_stubs.nn.recurrent")
@@ -44,7 +44,11 @@ def recurrent(
     stack = layers if directions == 1 else layers * directions
     state = _next_state(op, input, hx, weight, [(stack, *batch, width) for width in widths])
     shape = (*front, widths[0] if directions == 1 else widths[0] * directions)
-    return with_more_weights(op, shape, op.same_dtype(input, weight), weight), state
+    output = with_more_weights(op, shape, op.same_dtype(input, weight), weight)
+    if rank == 3:  # It is computed with time first, and then transposed.
+        order = {True: ROW_MAJOR._replace(places=(1, 0, 2)), False: ROW_MAJOR, None: None}
+        output = output.with_history(output.history._replace(strides=order[flag(batch_first)]))
+    return output, state
 
 
 @rule("gradtyped_stubs.nn.recurrent_cell")

@@ -5,27 +5,44 @@ from jaxtyping import Float, Inexact, Real, Shaped
 from torch import Tensor
 
 @same_dtype
-def relu(input: Real[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
+def relu(input: Real[Tensor, "*s"], inplace=False) -> Shaped[Tensor, "*s"]: ...
 @same_dtype
-def gelu(input: Float[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
+def hardtanh(input: Real[Tensor, "*s"], *args, inplace=False, **kwargs) -> Shaped[Tensor, "*s"]: ...
 @same_dtype
-def dropout(input: Shaped[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
+def gelu(input: Float[Tensor, "*s"], *args, inplace=False, **kwargs) -> Shaped[Tensor, "*s"]: ...
+@same_dtype
+def dropout(
+    input: Shaped[Tensor, "*s"], p=0.5, training=True, inplace=False
+) -> Shaped[Tensor, "*s"]: ...
 @same_dtype
 def silu(input: Inexact[Tensor, "*s"], inplace=False) -> Shaped[Tensor, "*s"]: ...
+@same_dtype
+def rrelu(input: Float[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
+@same_dtype
+def alpha_dropout(input: Shaped[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
 @same_dtype
 def softplus(input: Float[Tensor, "*s"], *args, **kwargs) -> Shaped[Tensor, "*s"]: ...
 @float_dtype
 def tanh(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
+@float_dtype
+def softsign(input: Shaped[Tensor, "*s"]) -> Shaped[Tensor, "*s"]: ...
+def _in_place(activation):
+    return lambda input, *args, **kwargs: activation(input, *args, inplace=True, **kwargs)
 
-relu_ = relu6 = hardtanh = hardtanh_ = threshold = threshold_ = relu
-elu = elu_ = celu = celu_ = selu = selu_ = leaky_relu = leaky_relu_ = rrelu = rrelu_ = gelu
-mish = hardswish = hardsigmoid = hardshrink = softshrink = logsigmoid = gelu
-dropout2d = dropout3d = alpha_dropout = feature_alpha_dropout = dropout
-sigmoid = softsign = tanhshrink = tanh
+relu6 = threshold = hardtanh
+elu = celu = selu = leaky_relu = mish = hardswish = hardsigmoid = hardshrink = softshrink = gelu
+rrelu_ = logsigmoid = rrelu
+dropout2d = dropout3d = dropout
+feature_alpha_dropout = alpha_dropout
+sigmoid = tanh
+tanhshrink = softsign
+relu_ = _in_place(relu)
+hardtanh_ = threshold_ = _in_place(hardtanh)
+elu_ = celu_ = selu_ = leaky_relu_ = _in_place(gelu)
 
 def dropout1d(input, p=0.5, training=True, inplace=False):
     nn.require_rank(input, 2, 3)
-    return dropout(input)
+    return dropout(input, p, training, inplace)
 
 def softmax(input, dim=None, _stacklevel=3, dtype=None):
     return torch.softmax(input, part_of(None) if dim is None else dim, dtype=dtype)
@@ -33,7 +50,7 @@ def softmax(input, dim=None, _stacklevel=3, dtype=None):
 log_softmax = softmin = softmax
 
 def gumbel_softmax(logits, tau=1, hard=False, eps=1e-10, dim=-1):
-    return torch.softmax(logits, dim)
+    return torch.softmax(logits, dim).clone()  # With `hard`, the result is not saved.
 
 def _with_indices(pool, position):
     def with_indices(*args, **kwargs):

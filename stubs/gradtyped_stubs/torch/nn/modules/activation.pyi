@@ -6,27 +6,53 @@ from torch.nn import Module, Parameter
 from .linear import NonDynamicallyQuantizableLinear
 
 class _Activation(Module):
+    _apply_to = staticmethod(F.gelu)
+
+    def __init__(self, *args, inplace=False, **kwargs):
+        self.inplace = True if args and args[-1] is True else inplace
+    def forward(self, input):
+        return self._apply_to(input, inplace=self.inplace)
+
+class _Plain(Module):
     def __init__(self, *args, **kwargs):
         pass
     def forward(self, input):
-        return F.gelu(input)
+        return self._apply_to(input)
 
-class _Clamp(_Activation):
-    def forward(self, input):
-        return F.relu(input)
+class ReLU(_Activation):
+    _apply_to = staticmethod(F.relu)
 
-class _Squash(_Activation):
-    def forward(self, input):
-        return F.tanh(input)
+class SiLU(_Activation):
+    _apply_to = staticmethod(F.silu)
 
-class ReLU(_Clamp): ...
-class Threshold(_Clamp): ...
-class Hardtanh(_Clamp): ...
+class Hardtanh(_Activation):
+    _apply_to = staticmethod(F.hardtanh)
+
+class Threshold(_Activation):
+    _apply_to = staticmethod(F.threshold)
+
+class Sigmoid(_Plain):
+    _apply_to = staticmethod(F.sigmoid)
+
+class Tanh(_Plain):
+    _apply_to = staticmethod(F.tanh)
+
+class Softsign(_Plain):
+    _apply_to = staticmethod(F.softsign)
+
+class Tanhshrink(_Plain):
+    _apply_to = staticmethod(F.tanhshrink)
+
+class Softplus(_Plain):
+    _apply_to = staticmethod(F.softplus)
+
+class LogSigmoid(_Plain):
+    _apply_to = staticmethod(F.logsigmoid)
+
+class RReLU(_Plain):
+    _apply_to = staticmethod(F.rrelu)
+
 class ReLU6(Hardtanh): ...
-class Sigmoid(_Squash): ...
-class Tanh(_Squash): ...
-class Softsign(_Squash): ...
-class Tanhshrink(_Squash): ...
 class CELU(_Activation): ...
 class ELU(_Activation): ...
 class GELU(_Activation): ...
@@ -34,16 +60,9 @@ class Hardshrink(_Activation): ...
 class Hardsigmoid(_Activation): ...
 class Hardswish(_Activation): ...
 class LeakyReLU(_Activation): ...
-class LogSigmoid(_Activation): ...
 class Mish(_Activation): ...
-class RReLU(_Activation): ...
 class SELU(_Activation): ...
-class Softplus(_Activation): ...
 class Softshrink(_Activation): ...
-
-class SiLU(_Activation):
-    def forward(self, input):
-        return F.silu(input)
 
 class GLU(Module):
     def __init__(self, dim=-1):

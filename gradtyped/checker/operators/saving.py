@@ -1,0 +1,170 @@
+"""What operators save for the backward pass, and the write in place that spoils it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from gradtyped.checker.judging import paths
+from gradtyped.checker.operators import strides
+from gradtyped.checker.operators.op import Op
+from gradtyped.checker.sizes.dims import next_serial
+from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Finding, Site
+from gradtyped.checker.state.run import Run
+from gradtyped.checker.values.core import Instance, Value
+from gradtyped.checker.values.graphs import Step, Storage
+from gradtyped.checker.values.tensors import Tensor
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# By the names that `operator_name` gives, and counting an operator's tensors from 0.
+SAVE_THE_RESULT = _names("amax amin exp log_softmax logsumexp norm relu softmax tanh")
+SAVE_THE_FIRST = _names(
+    """
+    abs amax amin avg_pool2d batch_norm clamp clip gelu group_norm hardtanh layer_norm log logsumexp
+    max_pool2d norm pow silu sin softplus square std var
+    """
+)
+SAVE_THE_SECOND = _names("div gather index_select masked_fill true_divide")
+SAVE_BOTH = _names(
+    "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d grid_sample prelu"
+)
+# Each factor is saved for the gradient of the other.
+PRODUCTS = _names("bmm div embedding linear matmul mm mul true_divide")
+_MAY_COPY = _names("linear matmul")
+
+
+class Write(NamedTuple):
+    """A fact about a storage. `finding` counts once a gradient needs what was there before."""
+
+    serial: int
+    finding: Finding
+    is_in_evaluation: bool
+
+
+def record(op: Op, name: str, operands: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    """Put the new tensors that an operator gives into the graph."""
+    earlier = tuple({t.step: None for t in operands if t.step and t.grad is not False})
+    saved = _saved_operands(op, name, operands) if results[0].grad else []
+    for tensor in saved:
+        if tensor.history.is_inference:
+            message = "saves {} for the backward pass, but it was made under inference_mode: "
+            op.fail(Code.GRAD, f"{message}clone it, or use no_grad", tensor)
+    if name in SAVE_THE_RESULT and results[0].grad:
+        saved.append(results[0])
+    step = _step(op.run, earlier, saved)
+    for result in results:
+        result.step = None if result.grad is False else step
+
+
+def _saved_operands(op: Op, name: str, operands: Sequence[Tensor]) -> list[Tensor]:
+    if op.run.mode.autocast is True or not operands:
+        return []  # It may save a cast copy.
+    saved = list(operands[: 2 if name in SAVE_BOTH else int(name in SAVE_THE_FIRST)])
+    if name in SAVE_THE_SECOND and operands[0].grad is not None:  # Not a number in disguise.
+        saved += operands[1:2]
+    if name in PRODUCTS and len(operands) > 1:
+        a, b = operands[:2]
+        saved += [one for one, other in ((a, b), (b, a)) if other.grad]
+        if name == "embedding":
+            return [a] if b.grad else []
+        if name in _MAY_COPY:
+            return [one for one in saved if _is_not_copied(op, one, a, b)]
+    return saved
+
+
+def _is_not_copied(op: Op, factor: Tensor, a: Tensor, b: Tensor) -> bool:
+    """A stack of matrices is copied if it has to be stretched, or is not contiguous."""
+    if factor.rank in (1, 2):
+        return {a.rank, b.rank} <= {1, 2} or factor is b
+    root = op.run.frames[0].matcher
+    is_argument = root is not None and any(factor is given for given in root.values.values())
+    is_plain = is_argument or strides.is_contiguous(op, factor)
+    return is_plain and ((factor is a and b.rank == 2) or a.shape[:-2] == b.shape[:-2])
+
+
+def _step(run: Run, earlier: tuple[Step, ...], saved: Sequence[Tensor]) -> Step | None:
+    if not saved and len(earlier) < 2:
+        return earlier[0] if earlier else None
+    for tensor in saved:
+        tensor.storage.is_saved = True
+    return Step(earlier, tuple(tensor.storage for tensor in saved), saved and run.site)
+
+
+def overwritten(run: Run, name: str, target: Tensor, sources: Iterable[Value]) -> Tensor:
+    """An operator has written to the target, which is now its result."""
+    storage, spoiled = target.storage, None
+    given = [t for t in map(run.resolve, (target, *sources)) if isinstance(t, Tensor)]
+    step = _step(run, tuple({t.step: None for t in given if t.step}), ())
+    if storage.is_saved and not (storage.is_one_of_many or target.registered):
+        spoiled = _note_write(run, target, step)
+    if not run.mode.grad or (step is target.step and not spoiled and name not in SAVE_THE_RESULT):
+        return target
+    changed = run.replace(target, target.with_grad(target.grad))
+    changed.step = _spoiled(step, spoiled) if spoiled else step
+    if name in SAVE_THE_RESULT and changed.grad:
+        changed.step = _step(run, (changed.step,) if changed.step else (), [changed])
+    return changed
+
+
+def _note_write(run: Run, target: Tensor, step: Step | None) -> Write | None:
+    """Returns the write if it spoils the graph `step`.
+
+    A fact ends with its branch or loop, so the graphs that are at hand are marked as well.
+    """
+    at_hand = [t for t in map(run.resolve, run.frame.scope.variables.values()) if type(t) is Tensor]
+    savers = {s: _saver(s, target.storage) for s in (step, *(t.step for t in at_hand)) if s}
+    site = next((saver.site for saver in savers.values() if saver), None)
+    where = run.site.relative(site) if isinstance(site, Site) else None
+    message = "changes a tensor in place that {} has saved for the backward pass: make a new one"
+    with run.capturing() as found:
+        paths.fail(run, Code.GRAD, message, where or "an earlier operation")
+    if not found:
+        return None
+    write = Write(next_serial(), found[0], _is_in_evaluation(run))
+    run.facts.learn(target.storage, write)
+    for tensor in at_hand:
+        if tensor is not target and tensor.step and savers[tensor.step]:
+            marked = run.replace(tensor, tensor.with_grad(tensor.grad))
+            marked.step = _spoiled(tensor.step, write)
+    return write if step and savers[step] else None
+
+
+def _spoiled(step: Step | None, write: Write) -> Step:
+    return Step((step,) if step else (), spoiled=write)
+
+
+def _saver(step: Step, storage: Storage) -> Step | None:
+    return next((one for one in step.back_to() if storage in one.saved), None)
+
+
+def _is_in_evaluation(run: Run) -> bool:
+    modules = (frame.receiver for frame in run.frames if isinstance(frame.receiver, Instance))
+    flags = [module.attributes.get("training") for module in modules]
+    return any(flag is False or run.facts.store.get((flag, bool)) is False for flag in flags)
+
+
+def check_unspoiled(run: Run, tensor: Value, *, in_training: bool = False) -> None:
+    """A backward pass starts from this tensor; or would `in_training`, as from a model's result."""
+    tensor = run.resolve(tensor)
+    if not isinstance(tensor, Tensor) or tensor.step is None or not run.mode.grad:
+        return
+    write = tensor.step.spoiled or _write_behind(run, tensor.step)
+    is_meant = isinstance(write, Write) and in_training and write.is_in_evaluation
+    if isinstance(write, Write) and not is_meant and write.finding not in run.findings:
+        run.findings.append(write.finding)
+
+
+def _write_behind(run: Run, last: Step) -> Write | None:
+    if Storage not in map(type, run.facts.store):
+        return None
+    for step in last.back_to():
+        for storage in step.saved:
+            if (
+                isinstance(write := run.facts.store.get(storage), Write)
+                and write.serial > step.serial
+            ):
+                return write
+    return None
