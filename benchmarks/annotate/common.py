@@ -11,10 +11,10 @@ GRADTYPED = [sys.executable, "-m", "gradtyped"]
 
 
 def annotate(folder: Path, paths: list, command: list, env: dict | None = None) -> list[str]:
-    """Annotate from one run of the command, and give the notes on what was left out."""
-    words = [*GRADTYPED, "annotate", "--write", *paths, "--", *command]
+    """Annotate from one run of the command, if any, and give the notes on what was left out."""
+    words = [*GRADTYPED, "annotate", "--write", *paths, *["--"] * bool(command), *command]
     done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True)
-    if done.returncode or "\nRecorded " not in f"\n{done.stderr}":
+    if done.returncode or (command and "\nRecorded " not in f"\n{done.stderr}"):
         sys.exit(f"annotate did not finish: {done.stderr[-1500:]}")
     return [line for line in done.stderr.splitlines() if ": note: left out" in line]
 
@@ -39,7 +39,8 @@ def with_signatures_of(annotated: str, source: str) -> str:
         function.returns = other.returns
         for parameter, typed in zip(_parameters(function), _parameters(other), strict=True):
             parameter.annotation = typed.annotation
-    imports = [node for node in model.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    kinds = ast.Import | ast.ImportFrom | ast.If
+    imports = [n for n in model.body if isinstance(n, kinds) and "__main__" not in ast.unparse(n)]
     known = {ast.unparse(node) for node in tree.body}
     at = next(
         i for i, node in enumerate(tree.body) if isinstance(node, ast.Import | ast.ImportFrom)

@@ -34,7 +34,9 @@ def calling(site: Path, subject: dict, *arguments: str) -> list:
     return [sys.executable, HERE / "call_subject.py", site, json.dumps(subject), *arguments]
 
 
-def annotated_and_run(site: Path, subject: dict) -> tuple[str, list[str], str | None]:
+def annotated_and_run(
+    site: Path, subject: dict, records: bool
+) -> tuple[str, list[str], str | None]:
     """The annotated source, the notes, and what runtime checks have said against it."""
     copy = copy_of(subject)
     path = site / copy["file"]
@@ -42,7 +44,7 @@ def annotated_and_run(site: Path, subject: dict) -> tuple[str, list[str], str | 
     try:
         path.write_bytes((site / subject["file"]).read_bytes())
         with tempfile.TemporaryDirectory() as folder:
-            notes = annotate(Path(folder), [path], calling(site, copy, callers[0]))
+            notes = annotate(Path(folder), [path], calling(site, copy, callers[0]) * records)
         done = subprocess.run(calling(site, copy, "--checked", *callers), capture_output=True)
         return path.read_text(), notes, done.stderr.decode()[-600:] if done.returncode else None
     finally:
@@ -77,6 +79,7 @@ def main() -> int:
     parser.add_argument("subjects", type=Path, help="a subjects.toml")
     parser.add_argument("site", type=Path, help="a folder outside the project, for the packages")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="score just these subjects")
+    parser.add_argument("--no-run", action="store_true", help="annotate from the code alone")
     parser.add_argument("--min", type=float, default=0, help="fail below this percentage")
     parser.add_argument("--verbose", action="store_true", help="list each mistake and its message")
     args = parser.parse_args()
@@ -85,12 +88,16 @@ def main() -> int:
     install(subjects, site := args.site.resolve())
     count: Counter[str] = Counter()
     for subject in subjects:
-        text, notes, refusal = annotated_and_run(site, subject)
+        text, notes, refusal = annotated_and_run(site, subject, not args.no_run)
+        before, _ = caught_in(site, subject, (site / subject["file"]).read_text())
         messages, noise = caught_in(site, subject, text)
         caught = sum(message is not None for message in messages)
+        lost = [old for old, new in zip(before, messages, strict=True) if old and not new]
+        count.update(lost=len(lost), before=sum(map(bool, before)))
         count.update(caught=caught, planted=len(messages), noise=len(noise), failed=bool(refusal))
         print(f"{subject['name']:18} {caught:2}/{len(messages)}", flush=True)
         lines = [f"false error  {message}" for message in noise]
+        lines += [f"caught only before  {message}" for message in lost]
         lines += [f"does not run  {refusal}"] * bool(refusal) + notes * args.verbose
         for mistake, message in zip(subject["mistakes"], messages, strict=True):
             lines += [
@@ -100,7 +107,8 @@ def main() -> int:
     percent = 100 * count["caught"] / count["planted"]
     print(
         f"caught {count['caught']}/{count['planted']} = {percent:.0f}%; {count['noise']} false "
-        f"errors; {count['failed']} subjects fail under runtime checks"
+        f"errors; {count['failed']} subjects fail under runtime checks; "
+        f"{count['before']} were caught before, and {count['lost']} of those are missed now"
     )
     return int(percent < args.min or count["noise"] > 0 or count["failed"] > 0)
 

@@ -1,10 +1,11 @@
 from .annotating.annotator import Annotated as Annotated
 from .annotating.annotator import LeftOut as LeftOut
 from .annotating.annotator import annotate as annotate
-from .annotating.loads import loads_in as loads_in
+from .annotating.edits import Edit as Edit
 from .annotating.saving import Changed as Changed
 from .annotating.saving import encoded as encoded
 from .annotating.saving import replace as replace
+from .annotating.surroundings import lacks_jaxtyping as lacks_jaxtyping
 from .insight.evidence import Level as Level
 from .insight.hover import Hover as Hover
 from .insight.labels import Label as Label
@@ -13,7 +14,6 @@ from .insight.signatures.seen import SeenArray as SeenArray
 from .insight.signatures.seen import SeenCall as SeenCall
 from .insight.signatures.seen import SeenFile as SeenFile
 from .insight.signatures.seen import SeenGroup as SeenGroup
-from .insight.signatures.seen import SeenLoad as SeenLoad
 from .project.checking import check_files as check_files
 from .project.errors import Unreadable as Unreadable
 from .project.errors import UsageError as UsageError

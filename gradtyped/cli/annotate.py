@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import io
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from gradtyped.checker import api
 from gradtyped.checker.api import Project, UsageError
 from gradtyped.cli.check import counted
+from gradtyped.cli.diffs import print_diff
 from gradtyped.cli.options import add_entries, add_paths, add_python
 from gradtyped.cli.reading import Reading
 
@@ -20,7 +19,10 @@ if TYPE_CHECKING:
     from gradtyped.checker.api import Annotated, File, SeenFile
     from gradtyped.recording.command import Ending
 
-_NO_NEWLINE = b"\n\\ No newline at end of file\n"
+_NO_JAXTYPING = (
+    "note: this project lacks jaxtyping. It runs without, but mypy, pyright and runtime checks "
+    "need it: add it to your development dependencies"
+)
 
 
 def add_command(commands: Any) -> None:
@@ -33,9 +35,6 @@ def add_command(commands: Any) -> None:
     )
     add_paths(parser)
     parser.add_argument("--write", action="store_true", help="change the files, and print no diff")
-    parser.add_argument(
-        "--signatures-only", action="store_true", help="add no gt.check where a file is loaded"
-    )
     parser.add_argument(
         "--stop-after",
         type=seconds,
@@ -64,6 +63,8 @@ def run(options: argparse.Namespace) -> int:
     seen = _record(files, options) if options.command else {}
     results = api.annotate(project, files, seen=seen)
     delivered = [result for result in results if _deliver(result, write=options.write)]
+    if any(result.edits for result in delivered) and api.lacks_jaxtyping(project):
+        print(_NO_JAXTYPING, file=sys.stderr)
     print(_summary(delivered, write=options.write), file=sys.stderr)
     return 2 if reading.unreadable or len(delivered) < len(results) else 0
 
@@ -80,14 +81,13 @@ def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFi
     from gradtyped.recording import command
     from gradtyped.recording.reading import read
 
-    seconds, skips_loads = options.stop_after, options.signatures_only
-    watched = [command.Watched(f.path, [] if skips_loads else api.loads_in(f.tree)) for f in files]
+    seconds, watched = options.stop_after, [command.Watched(file.path) for file in files]
     with tempfile.TemporaryDirectory(prefix="gradtyped-", ignore_cleanup_errors=True) as folder:
         variables = command.environment(Path(folder), watched)
         ending = command.run(options.command, variables, seconds)
         seen = read(Path(folder), [file.path for file in files])
     how = _how_it_ended(ending, seconds)
-    if not any(file.calls or file.loads for file in seen.values()):
+    if not any(file.calls for file in seen.values()):
         raise UsageError(
             f"nothing was recorded: the command {how}, and no function of these files had "
             "returned. It must run these very files, in a Python that reads the PYTHONPATH "
@@ -96,8 +96,6 @@ def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFi
     ran = counted(sum(len(file.calls) for file in seen.values()), "function")
     kept = "Recorded" if ending.status == 0 else f"The command {how}. Until then, recorded"
     print(f"{kept} {ran}", file=sys.stderr)
-    for file in seen.values() if ending.status != 0 else ():
-        file.loads.clear()  # The files that it did not come to may hold other shapes.
     return seen
 
 
@@ -110,43 +108,29 @@ def _how_it_ended(ending: Ending, seconds: float | None) -> str:
 
 
 def _deliver(result: Annotated, *, write: bool) -> bool:
-    if result.text != result.before:
+    if result.edits:
         try:
-            old = result.path.read_bytes()
-            new = api.encoded(old, result.before, result.text)
+            old, new = api.encoded(result.path.read_bytes(), result.before, result.edits)
             if write:
-                api.replace(result.path, new)
+                api.replace(result.path, b"".join(new))
         except (OSError, SyntaxError, UnicodeError, api.Changed) as error:
             cause = getattr(error, "strerror", None) or error
             print(f"{result.path}: error: left as it is: {cause}", file=sys.stderr)
             return False
         if not write:
-            _print_diff(result.path, old, new)
-    moved = (result.text.count("\n") - result.before.count("\n")) * write
+            print_diff(result.path, old, new, result.edits)
     for name, line, reason, in_part in result.left_out:
+        above = (edit for edit in result.edits if write and edit.stop < line)
+        line += sum(len(lines) - (stop - start) for start, stop, lines in above)
         what = f"left out {'part of ' * in_part}{name}"
-        print(f"{result.path}:{line + moved}: note: {what}: {reason}", file=sys.stderr)
+        print(f"{result.path}:{line}: note: {what}: {reason}", file=sys.stderr)
     return True
 
 
-def _print_diff(path: Path, old: bytes, new: bytes) -> None:
-    """In the file's own bytes, so that `git apply` and `patch -p1` take it."""
-    import difflib
-
-    name = os.fsencode(path.as_posix().lstrip("/"))
-    before, after = (io.BytesIO(content).readlines() for content in (old, new))
-    sys.stdout.flush()
-    for line in difflib.diff_bytes(difflib.unified_diff, before, after, b"a/" + name, b"b/" + name):
-        sys.stdout.buffer.write(line if line.endswith(b"\n") else line + _NO_NEWLINE)
-    sys.stdout.buffer.flush()
-
-
 def _summary(results: list[Annotated], *, write: bool) -> str:
-    changed = [result for result in results if result.text != result.before]
+    changed = [result for result in results if result.edits]
     if not changed:
         return f"Nothing to add in {counted(len(results), 'source file')}"
     functions = counted(sum(len(result.functions) for result in changed), "function")
-    if checks := sum(len(result.checks) for result in changed):
-        functions += f" and {counted(checks, 'load')}"
     done = f"{functions} in {counted(len(changed), 'file')}"
     return f"Annotated {done}" if write else f"Would annotate {done}; --write applies this"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gradtyped.checker.api import Seen, SeenArray, SeenCall, SeenFile, SeenGroup, SeenLoad
+from gradtyped.checker.api import Seen, SeenArray, SeenCall, SeenFile, SeenGroup
 
 
 def read(folder: Path, paths: Sequence[Path]) -> dict[Path, SeenFile]:
@@ -14,12 +14,9 @@ def read(folder: Path, paths: Sequence[Path]) -> dict[Path, SeenFile]:
     for saved in sorted((folder / "calls").glob("*.json")):
         entry = json.loads(saved.read_text("utf-8"))
         file = found.setdefault(paths[entry["file"]], SeenFile())
-        position = int(entry["place"].removeprefix("load"))
+        position = int(entry["place"])
         if entry.get("scripted"):
             file.scripted.add(position)
-        elif entry["place"].startswith("load"):
-            load = SeenLoad(_seen(entry["values"]["return"]), entry["values"]["count"] == "many")
-            file.loads.setdefault(position, []).append(load)
         else:
             values = {name: _seen(value) for name, value in entry["values"].items()}
             file.calls.setdefault(position, []).append(SeenCall(values, entry["sizes"]))

@@ -341,7 +341,7 @@ def test_the_action_writes_a_signature_and_its_import(editor, mark, ending):
     (action,) = offered(editor, 7, only=["refactor"])
     editor.type("net.py", text := applied(action, text))
     assert text.startswith(f"{mark}from") and text.count("\n") == text.count(ending)
-    assert "from jaxtyping import Float" in text and '"b t 2"]:' in text
+    assert "from jaxtyping import Float" in text and '"b t 2"]' in text
     assert text.endswith(UNTYPED[UNTYPED.index("\n        b, t") :].replace("\n", ending))
     assert editor.errors("net.py") == []
     assert offered(editor, text[: text.index("def forward")].count("\n")) == []
@@ -354,7 +354,7 @@ def test_an_editor_that_can_wait_gets_the_edit_late_and_early_hints(tmp_path):
     editor.type("net.py", UNTYPED)
     (action,) = offered(editor, 7)
     assert "edit" not in action
-    assert '"b t 2"]:' in applied(editor.request("codeAction/resolve", **action), UNTYPED)
+    assert '"b t 2"]' in applied(editor.request("codeAction/resolve", **action), UNTYPED)
     stale = action | {"data": [*action["data"][:1], 0, 8]}
     assert "edit" not in editor.request("codeAction/resolve", **stale)
     assert editor.messages == ["gradtyped: no annotation was added: the file has changed meanwhile"]

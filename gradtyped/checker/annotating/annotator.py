@@ -1,22 +1,27 @@
-"""From files to their annotated text. Nothing is written to disk here."""
+"""From files to the edits that annotate them. Nothing is written to disk here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from gradtyped.checker.annotating import loads, scripting, surroundings
-from gradtyped.checker.annotating.editing import Editor, SignatureEditor, Uneditable
+from gradtyped.checker.annotating import surroundings
+from gradtyped.checker.annotating.editing import Editor
+from gradtyped.checker.annotating.edits import Edit, combined
+from gradtyped.checker.annotating.readers import Readers
 from gradtyped.checker.annotating.spelling import NameClash
+from gradtyped.checker.annotating.style import style_in
 from gradtyped.checker.annotating.verifying import Key, Verifier
+from gradtyped.checker.insight.signatures.forms import arrays_in
 from gradtyped.checker.insight.signatures.seen import SeenFile
 from gradtyped.checker.insight.signatures.sharing import share
+from gradtyped.checker.insight.signatures.slots import Slot
 from gradtyped.checker.insight.signatures.suggestions import Suggestion, functions_in, suggest
 from gradtyped.checker.project.file import File
 from gradtyped.checker.project.project import Project
 from gradtyped.checker.uses.stack import deep_recursion
 
-# One function's annotations can settle its callers'. A second run must find nothing to add.
+# What a run says of one function can settle its callers. A second run must find nothing to add.
 MAX_ROUNDS = 8
 
 
@@ -35,11 +40,9 @@ class Annotated:
 
     path: Path
     before: str
-    text: str
-    functions: dict[int, str] = field(default_factory=dict)
-    # The lines at which a load has gained a `gt.check`.
-    checks: list[int] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
+    edits: list[Edit]
+    functions: dict[int, str]
+    left_out: list[LeftOut]
 
 
 def annotate(
@@ -58,120 +61,102 @@ def annotate(
     with deep_recursion():
         users = surroundings.users(project, files)
         verifier = Verifier(project, [*(file.path for file in files), *users * checks_users])
-        scripted = surroundings.scripted(project, files, users)
-        jobs = [
-            _Job(file, lines, (seen or {}).get(file.path, SeenFile()), scripted) for file in files
-        ]
-        by_path = {job.file.path: job for job in jobs}
-        for job in jobs:
-            job.check_loads(verifier)
-        for _ in range(MAX_ROUNDS):
+        readers = Readers(project, files, users)
+        jobs = {
+            file.path: _Job(project, file, lines, (seen or {}).get(file.path, SeenFile()), readers)
+            for file in files
+        }
+        current = list(files)
+        for _ in range(MAX_ROUNDS if seen else 1):
+            found = {file: jobs[file.path].suggest(file) for file in current}
+            share([each.names for suggestions in found.values() for each in suggestions])
             editors: dict[Path, Editor] = {}
-            suggestions: dict[Key, Suggestion] = {}
-            for path, job in by_path.items():
-                editor, found = job.suggest(verifier.draft)
-                editors |= {path: editor} if editor else {}
-                suggestions |= {(path, suggestion.position): suggestion for suggestion in found}
-            share([suggestion.names for suggestion in suggestions.values()])
+            offered: dict[Key, Suggestion] = {}
+            for file, suggestions in found.items():
+                if (wanted := jobs[file.path].wanted(suggestions)) is not None:
+                    editor = editors[file.path] = Editor(file, jobs[file.path].style)
+                    fitted = jobs[file.path].fitted(editor, wanted)
+                    offered |= {(file.path, each.position): each for each in fitted}
             accepted = verifier.accepted(
-                editors, suggestions, lambda key, why: by_path[key[0]].leave_out(key[1], why)
+                editors, offered, lambda key, why: jobs[key[0]].leave_out(key[1], why)
             )
-            for key, suggestion in accepted.items():
-                by_path[key[0]].accept(suggestion, is_whole=suggestion is suggestions[key])
             if not accepted:
                 break
-        return [job.result(verifier.draft) for job in jobs]
+            for path, edits in verifier.edits.items():
+                jobs[path].rounds.append(edits)
+            for path, position in accepted:
+                jobs[path].accepted.add(position)
+            current = [verifier.draft.open(file.path) for file in files] if seen else []
+        return [job.result() for job in jobs.values()]
 
 
 class _Job:
     """The work on one file, over all rounds."""
 
     def __init__(
-        self, file: File, lines: range | None, seen: SeenFile, scripted: scripting.Scripted
+        self, project: Project, file: File, lines: range | None, seen: SeenFile, readers: Readers
     ) -> None:
-        self.file = file
-        self._seen = seen
+        self.style = style_in(project.resolver.absolute(file.path).parent)
+        self.rounds: list[list[Edit]] = []
+        self.accepted: set[int] = set()
+        self._file, self._seen = file, seen
         self._nodes = functions_in(file.tree)
         self._positions = {*range(len(self._nodes))} if lines is None else {*self._around(lines)}
-        self._scripted = seen.scripted | {
-            at for at, node in enumerate(self._nodes) if node in scripted
-        }
+        self._refusals = {at: readers.reason(node) for at, node in enumerate(self._nodes)}
+        self._refusals |= dict.fromkeys(seen.scripted, "TorchScript has compiled it")
         self._reasons: dict[int, str] = {}
-        self._accepted: set[int] = set()
-        self._checks: list[int] = []
-        self._refused_checks: list[LeftOut] = []
 
-    def check_loads(self, verifier: Verifier) -> None:
-        path, module = self.file.path, self.file.module
-        # No function has a negative position, so none is blamed in a load's place.
-        found = {(path, ~s.position): s for s in loads.suggest(module, self._seen.loads)}
+    def suggest(self, file: File) -> list[Suggestion]:
+        """Of all functions, since the others have a say in the names."""
+        return suggest(file.checker, file.module, self._seen)
 
-        def refuse(key: Key, reason: str) -> None:
-            self._refused_checks.append(LeftOut("a gt.check", found[key].names.line, reason))
+    def wanted(self, suggestions: Sequence[Suggestion]) -> list[Suggestion] | None:
+        found = []
+        for each in (each for each in suggestions if each.position in self._positions):
+            ready = each.with_slots(each.slots)
+            refusal = each.refusal or self._refusals[each.position]
+            if refusal and (ready.slots or (each.refusal and not each.slots)):
+                self.leave_out(each.position, refusal)
+            elif ready.slots:
+                found.append(ready)
+        return found or None
 
-        try:
-            editors = {path: loads.LoadEditor(module.text, module.tree)} if found else {}
-            self._checks = [
-                s.names.line for s in verifier.accepted(editors, found, refuse).values()
-            ]
-        except (Uneditable, NameClash) as error:
-            for key in found:
-                refuse(key, str(error))
-
-    def suggest(self, draft: Project) -> tuple[Editor | None, list[Suggestion]]:
-        file, found = draft.open(self.file.path), []
-        for suggestion in suggest(file.checker, file.module, self._seen, self._positions):
-            if suggestion.position in self._scripted:
-                self._give_up(suggestion, "TorchScript may compile it, and refuses such types")
-            elif suggestion.refusal:
-                self._give_up(suggestion, suggestion.refusal)
+    def fitted(self, editor: Editor, suggestions: Sequence[Suggestion]) -> Iterator[Suggestion]:
+        for each in suggestions:
+            try:
+                while each.slots and not editor.fits(each):
+                    self.leave_out(each.position, f"it would not fit in {self.style.width} columns")
+                    longest = max(each.slots, key=_length).name
+                    each = each.with_slots([slot for slot in each.slots if slot.name != longest])
+            except NameClash as error:
+                self.leave_out(each.position, str(error))
             else:
-                found.append(suggestion)
-        try:
-            editor = SignatureEditor(file.module.text, file.tree) if found else None
-            if editor:
-                editor.edited(found)
-        except (Uneditable, NameClash) as error:
-            for suggestion in found:
-                self._give_up(suggestion, str(error))
-            return None, []
-        return editor, found
+                yield from [each] if each.slots else []
 
     def leave_out(self, position: int, reason: str) -> None:
         self._reasons.setdefault(position, reason)
 
-    def accept(self, suggestion: Suggestion, *, is_whole: bool) -> None:
-        if is_whole and suggestion.position not in self._accepted:
-            self._reasons.pop(suggestion.position, None)  # Another function was at fault.
-        self._accepted.add(suggestion.position)
-
-    def result(self, draft: Project) -> Annotated:
-        file = self.file
+    def result(self) -> Annotated:
+        file = self._file
 
         def place(position: int) -> tuple[str, int]:
             node = self._nodes[position]
             return file.checker.name(file.module, node), node.lineno
 
-        text = draft.read(file.path) if self._accepted or self._checks else file.module.text
-        functions = {line: name for name, line in map(place, sorted(self._accepted))}
+        functions = {line: name for name, line in map(place, sorted(self.accepted))}
         left_out = [
-            LeftOut(*place(position), reason, position in self._accepted)
+            LeftOut(*place(position), reason, position in self.accepted)
             for position, reason in sorted(self._reasons.items())
         ]
-        return Annotated(
-            file.path,
-            file.module.text,
-            text,
-            functions,
-            self._checks,
-            self._refused_checks + left_out,
-        )
-
-    def _give_up(self, suggestion: Suggestion, reason: str) -> None:
-        self.leave_out(suggestion.position, reason)
-        self._positions.discard(suggestion.position)
+        edits = combined(len(file.module.lines), self.rounds)
+        return Annotated(file.path, file.module.text, edits, functions, left_out)
 
     def _around(self, lines: range) -> Iterator[int]:
         spans = [range(node.lineno, (node.end_lineno or 0) + 1) for node in self._nodes]
         for line in lines:
             yield from [position for position, span in enumerate(spans) if line in span][-1:]
+
+
+def _length(slot: Slot) -> int:
+    dims = (" ".join(array.words) for array in arrays_in(slot.form))
+    return len(slot.name) + max(map(len, dims), default=0)

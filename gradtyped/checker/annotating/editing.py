@@ -1,134 +1,110 @@
 """Putting annotations into a file's text, and changing nothing else in it."""
 
 import ast
-from collections.abc import Iterable, Sequence
-from typing import Protocol
+import re
+from collections.abc import Callable, Iterable, Sequence
 
-import libcst as cst
-from libcst.helpers import get_full_name_for_node
-
-from gradtyped.checker.annotating.imports import with_imports
-from gradtyped.checker.annotating.spelling import Spelling
-from gradtyped.checker.insight.signatures.slots import RETURN, Slot
+from gradtyped.checker.annotating.edits import Edit, narrowed
+from gradtyped.checker.annotating.headers import read_header, wrapped
+from gradtyped.checker.annotating.imports import import_edits
+from gradtyped.checker.annotating.spelling import Import, Spelling
+from gradtyped.checker.annotating.style import Style
+from gradtyped.checker.insight.signatures.slots import RETURN, Slot, names_of
 from gradtyped.checker.insight.signatures.suggestions import Suggestion, functions_in
+from gradtyped.checker.project.file import File
+from gradtyped.checker.uses.units import Def
+
+# The start and the end of a span of a header, and its new text.
+Splice = tuple[int, int, str]
 
 
-class Uneditable(Exception):
-    """libcst cannot parse the text, or would not give it back as it is."""
+class Editor:
+    def __init__(self, file: File, style: Style) -> None:
+        self.lines = file.module.lines
+        self._tree = file.tree
+        self._functions = functions_in(file.tree)
+        self._spelling = Spelling(file, style.quote)
+        self._width = style.width
+
+    def fits(self, suggestion: Suggestion) -> bool:
+        """Whether its lines can be short enough. Raises `NameClash`."""
+        return self._header_edits(suggestion, set()) is not None
+
+    def edits(self, suggestions: Iterable[Suggestion]) -> list[Edit]:
+        needed: set[Import] = set()
+        found = [edit for each in suggestions for edit in self._header_edits(each, needed) or ()]
+        step = self._step(self._functions[0]) if found else ""
+        return found + import_edits(self._tree, self.lines, needed, step, self._width)
+
+    def _header_edits(self, suggestion: Suggestion, needed: set[Import]) -> list[Edit] | None:
+        node = self._functions[suggestion.position]
+        start = node.lineno - 1
+        header = read_header(self.lines[at] for at in range(start, len(self.lines)))
+        text, old = header.text, header.text.split("\n")
+
+        def span(part: ast.expr | ast.arg) -> tuple[int, int]:
+            ends = (part.lineno, part.col_offset), (part.end_lineno or 0, part.end_col_offset)
+            first, last = (_offset(old, line - node.lineno, column) for line, column in ends)
+            return first, last
+
+        parameters = {a.arg: a for a in ast.iter_child_nodes(node.args) if isinstance(a, ast.arg)}
+        splices, added = [], []
+        for name in dict.fromkeys(slot.name for slot in suggestion.slots):
+            slots = [slot for slot in suggestion.slots if slot.name == name]
+            existing = node.returns if name == RETURN else parameters[name].annotation
+            used: set[Import] = set()
+            if existing is None:
+                written = self._spelling.text(slots[0].form, used)
+            elif "#" in text[slice(*span(existing))]:
+                return None
+            else:
+                written = self._refined(text, existing, span, slots, used)
+            written = self._spelling.quoted(written, used, node.lineno)
+            if existing is not None:
+                splices.append((*span(existing), written))
+            elif name == RETURN:
+                splices.append((header.closing + 1, header.closing + 1, f" -> {written}"))
+            else:
+                end = span(parameters[name])[1]
+                equal = re.match(r"( *= *(?=\S))?", text[end:])
+                assert equal is not None
+                splices.append((end, end + equal.end(), f": {written}{' = ' * bool(equal[0])}"))
+            # The items of a tuple may end up on lines of their own.
+            added += [written, *re.findall(r"\w+\[[\w.]+, [^]]*\]", written)]
+            needed |= {each for each in used if each.line is None}
+        new = wrapped(_spliced(text, splices), added, self._width, self._step(node))
+        return None if new is None else narrowed(start, old, new.split("\n"))
+
+    def _refined(
+        self,
+        text: str,
+        annotation: ast.expr,
+        span: Callable[[ast.expr], tuple[int, int]],
+        slots: Sequence[Slot],
+        used: set[Import],
+    ) -> str:
+        """The annotation on one line, with the names replaced that the slots count off."""
+        names, (start, end) = list(names_of(annotation)), span(annotation)
+        splices = []
+        for slot in slots:
+            first, last = span(name := names[slot.leaf or 0])
+            written = self._spelling.text(slot.form, used, ast.unparse(name))
+            splices.append((first - start, last - start, written))
+        joined = re.sub(r"(?<=\[)\s*\n\s*|,?\s*\n\s*(?=\])", "", _spliced(text[start:end], splices))
+        return re.sub(r"\s*\n\s*", " ", joined)
+
+    def _step(self, node: Def) -> str:
+        """One level of this file's indent."""
+        body = self.lines[node.body[0].lineno - 1]
+        return body[node.col_offset : len(body) - len(body.lstrip())] or "    "
 
 
-def parsed(text: str) -> cst.Module:
-    try:
-        module = cst.parse_module(text)
-    except cst.ParserSyntaxError as error:
-        raise Uneditable(f"libcst cannot parse it: {error.message}") from error
-    if module.code != text:
-        raise Uneditable("libcst would change its layout")
-    return module
+def _offset(lines: Sequence[str], row: int, column: int | None) -> int:
+    """`ast` counts a line's bytes."""
+    return sum(len(line) + 1 for line in lines[:row]) + len(lines[row].encode()[:column].decode())
 
 
-class Editor(Protocol):
-    def edited(self, suggestions: Iterable[Suggestion]) -> str:
-        """The text with these suggestions in it. Raises `NameClash`."""
-
-
-class SignatureEditor:
-    """Raises `Uneditable`."""
-
-    def __init__(self, text: str, tree: ast.Module) -> None:
-        self._tree = tree
-        self._functions = functions_in(tree)
-        self._module = parsed(text)
-
-    def edited(self, suggestions: Iterable[Suggestion]) -> str:
-        slots = {suggestion.position: suggestion.slots for suggestion in suggestions}
-        if not slots:
-            return self._module.code
-        spelling = Spelling(self._tree, self._functions[min(slots)].lineno)
-        annotator, body, first = _Annotator(slots, spelling), [], None
-        for index, statement in enumerate(self._module.body):
-            changed = statement.visit(annotator)
-            assert isinstance(changed, cst.SimpleStatementLine | cst.BaseCompoundStatement)
-            body.append(changed)
-            if first is None and annotator.count > min(slots):
-                first = index
-        module = self._module.with_changes(body=body)
-        return with_imports(module, spelling.needed, first or 0).code
-
-
-class _Annotator(cst.CSTTransformer):
-    def __init__(self, slots: dict[int, list[Slot]], spelling: Spelling) -> None:
-        self.count = 0
-        self._slots = slots
-        self._spelling = spelling
-        self._open: list[int] = []
-
-    def visit_SimpleStatementLine(self, node: cst.SimpleStatementLine) -> bool:
-        return False
-
-    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
-        self._open.append(self.count)
-        self.count += 1
-
-    def leave_FunctionDef(
-        self, original_node: cst.FunctionDef, updated_node: cst.FunctionDef
-    ) -> cst.FunctionDef:
-        slots = self._slots.get(self._open.pop())
-        if not slots:
-            return updated_node
-        spec = updated_node.params
-        parameters = {
-            group: [self._parameter(parameter, slots) for parameter in getattr(spec, group)]
-            for group in ("posonly_params", "params", "kwonly_params")
-        }
-        returns = self._annotation(updated_node.returns, RETURN, slots)
-        return updated_node.with_changes(params=spec.with_changes(**parameters), returns=returns)
-
-    def _parameter(self, parameter: cst.Param, slots: Sequence[Slot]) -> cst.Param:
-        annotation = self._annotation(parameter.annotation, parameter.name.value, slots)
-        equal = parameter.equal
-        is_new = annotation and not parameter.annotation
-        if is_new and isinstance(equal, cst.AssignEqual) and equal.whitespace_before.empty:
-            after = equal.whitespace_after
-            equal = cst.AssignEqual() if after.empty else cst.AssignEqual(whitespace_after=after)
-        return parameter.with_changes(annotation=annotation, equal=equal)
-
-    def _annotation(
-        self, existing: cst.Annotation | None, name: str, slots: Sequence[Slot]
-    ) -> cst.Annotation | None:
-        own = [slot for slot in slots if slot.name == name]
-        if not own:
-            return existing
-        if existing is None:
-            return cst.Annotation(cst.parse_expression(self._spelling.text(own[0].form)))
-        refined = existing.annotation.visit(_Refiner(own, self._spelling))
-        return existing.with_changes(annotation=refined)
-
-
-class _Refiner(cst.CSTTransformer):
-    """Replaces the names of an annotation that the slots count off."""
-
-    def __init__(self, slots: Sequence[Slot], spelling: Spelling) -> None:
-        self._forms = {slot.leaf: slot.form for slot in slots}
-        self._spelling = spelling
-        self._count = 0
-
-    def visit_Attribute(self, node: cst.Attribute) -> bool:
-        return False
-
-    def leave_Attribute(
-        self, original_node: cst.Attribute, updated_node: cst.Attribute
-    ) -> cst.BaseExpression:
-        return self._refined(updated_node)
-
-    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
-        is_constant = updated_node.value in ("None", "True", "False")
-        return updated_node if is_constant else self._refined(updated_node)
-
-    def _refined(self, node: cst.Name | cst.Attribute) -> cst.BaseExpression:
-        form = self._forms.get(self._count)
-        self._count += 1
-        if form is None:
-            return node
-        text = self._spelling.text(form, get_full_name_for_node(node))
-        return cst.parse_expression(text).with_changes(lpar=node.lpar, rpar=node.rpar)
+def _spliced(text: str, splices: Iterable[Splice]) -> str:
+    for start, end, new in sorted(splices, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text

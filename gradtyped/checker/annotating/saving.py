@@ -6,9 +6,11 @@ import re
 import shutil
 import tempfile
 import tokenize
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Sequence
 from importlib.util import decode_source
 from pathlib import Path
+
+from gradtyped.checker.annotating.edits import Edit, applied
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
@@ -17,21 +19,24 @@ class Changed(Exception):
     """The file no longer holds the text that was annotated."""
 
 
-def encoded(old: bytes, before: str, text: str) -> bytes:
-    """`before` and `text` end their lines in "\\n". Raises `Changed` and `UnicodeError`."""
+def encoded(old: bytes, before: str, edits: Sequence[Edit]) -> tuple[list[bytes], list[bytes]]:
+    """The file's lines before and after, with their ends. Raises `Changed` and `UnicodeError`."""
     if decode_source(old) != before:
         raise Changed("it has changed since it was read")
     encoding = tokenize.detect_encoding(io.BytesIO(old).readline)[0]
     if old.decode(encoding).encode(encoding) != old:
         raise UnicodeError(f"saving it as {encoding} would change other characters")
-    ends = [end for _, end in _LINE.findall(old.decode(encoding))]
-    lines, new = text.split("\n"), []
-    matcher = SequenceMatcher(None, before.split("\n"), lines, autojunk=False)
-    for _, start, stop, first, last in matcher.get_opcodes():
-        for offset, line in enumerate(lines[first:last]):
-            nearest = min(start + offset, max(stop - 1, start))
-            new.append((line, ends[nearest] or ends[0] or "\n"))
-    return ("".join(line + end for line, end in new[:-1]) + new[-1][0]).encode(encoding)
+    lines = _LINE.findall(old.decode(encoding))
+    new = applied([line + end for line, end in lines], _with_ends(edits, [end for _, end in lines]))
+    return old.splitlines(keepends=True), "".join(new).encode(encoding).splitlines(keepends=True)
+
+
+def _with_ends(edits: Sequence[Edit], ends: Sequence[str]) -> Iterator[Edit]:
+    """A new line ends as the one does that stood there. `ends` are those of the old lines."""
+    for start, stop, lines in edits:
+        end = ends[start] or ends[0] or "\n"
+        last = ends[stop - 1] if stop > start else end
+        yield Edit(start, stop, [*(line + end for line in lines[:-1]), lines[-1] + last])
 
 
 def replace(path: Path, content: bytes) -> None:

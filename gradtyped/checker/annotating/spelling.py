@@ -1,11 +1,22 @@
-"""An annotation's text in one module, and the imports that it needs there."""
+"""An annotation's text in one module, and the imports that it needs there.
+
+The program imports nothing new but from `typing`. So an annotation is a string, unless it needs
+only what the file has by then.
+"""
 
 import ast
 import re
+from typing import NamedTuple, TypeGuard
 
 from gradtyped.checker.insight.signatures.forms import ANYTHING, ArrayForm, Form
+from gradtyped.checker.interpreter import names
 from gradtyped.checker.interpreter.hint_reader import LEGACY_CLASSES
+from gradtyped.checker.project.file import File
 from gradtyped.checker.source.bindings import imported_name
+from gradtyped.checker.state.run import Run
+from gradtyped.checker.values.core import External
+from gradtyped.checker.values.definitions import Scope
+from gradtyped.checker.values.stores import MISSING
 from gradtyped.types.dtypes import BY_CLASS_NAME
 
 # A model that ran in float32 is meant to run in float16 too.
@@ -19,84 +30,114 @@ _GROUPS = {
     "list": "list[{}]",
     "dict": "dict[str, {}]",
 }
+NEVER = 2**31
 
 
 class NameClash(Exception):
     """The module uses the names that an annotation needs for something else."""
 
 
+class Import(NamedTuple):
+    """Of a module, or of a `name` in it. It has a `line` if the file has it already.
+
+    The program has the name from the line `since` on, which may be `NEVER`.
+    """
+
+    module: str
+    name: str | None
+    since: int
+    line: int | None = None
+
+
 class Spelling:
-    """For annotations from line `first` on. `needed` gains (module, name) for each new import."""
-
-    def __init__(self, tree: ast.Module, first: int) -> None:
-        self.needed: set[tuple[str, str | None]] = set()
-        # The dotted path for which each name stands, of those that are imported in time.
-        self._imported: dict[str, str] = {}
-        self._otherwise_bound: set[str] = set()
-        for statement in tree.body:
-            if isinstance(statement, ast.Import | ast.ImportFrom) and statement.lineno < first:
-                self._imported |= {imported_name(a): _path(statement, a) for a in statement.names}
-        for node in ast.walk(tree):
+    def __init__(self, file: File, quote: str) -> None:
+        self._module, self._quote = file.module, quote
+        self._run = Run(file.checker.loader, Scope(file.module))
+        self._meanings: dict[str, set[str]] = {}
+        for node in ast.walk(file.tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                self._otherwise_bound |= {
-                    imported_name(alias)
-                    for alias in node.names
-                    if _path(node, alias) != self._imported.get(imported_name(alias))
-                    and _path(node, alias) not in _USUAL
-                }
+                for alias in node.names:
+                    self._meanings.setdefault(imported_name(alias), set()).add(_path(node, alias))
             elif isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-                self._otherwise_bound.add(node.name)
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                self._otherwise_bound.add(node.id)
+                self._meanings.setdefault(node.name, set()).add("")
+            elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+                self._meanings.setdefault(node.id, set()).add("")
+        # By their dotted path, the names that mean nothing else, and where each is imported.
+        self._imported: dict[str, tuple[str, Import]] = {}
+        static = [node for block in file.tree.body if is_static_block(block) for node in block.body]
+        for node in *file.tree.body, *static:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    name, since = imported_name(alias), NEVER if node in static else node.lineno
+                    if self._meanings[name] == {path := _path(node, alias)}:
+                        found = Import(path, None, since, node.lineno)
+                        self._imported.setdefault(path, (name, found))
+        self._is_postponed = "__future__.annotations" in self._imported
+        self._jaxtyping_line = getattr(extendable(file.tree.body, "jaxtyping"), "lineno", NEVER)
 
-    def text(self, form: Form, array: str | None = None) -> str:
-        """`array` is how an existing annotation writes the class."""
+    def text(self, form: Form, used: set[Import], array: str | None = None) -> str:
+        """`array` is how an existing annotation writes the class. `used` gains what it needs."""
         if isinstance(form, ArrayForm):
             if array is None or _LEGACY_CLASS.search(array):
                 path = ("numpy", "ndarray") if form.is_numpy else ("torch", "Tensor")
-                array = self._name(*path)
-            return (
-                f'{self._name("jaxtyping", dtype_class(form))}[{array}, "{" ".join(form.words)}"]'
-            )
+                array = self._name(*path, used)
+            if not form.is_telling:
+                return array
+            dims = self._quote + " ".join(form.words) + self._quote
+            return f"{self._name('jaxtyping', dtype_class(form), used)}[{array}, {dims}]"
         if isinstance(form, str):
-            return self._name("typing", form) if form == ANYTHING else form
-        return _GROUPS[form.kind].format(", ".join(self.text(part, array) for part in form.parts))
+            return self._name("typing", form, used) if form == ANYTHING else form
+        parts = (self.text(part, used, array) for part in form.parts)
+        return _GROUPS[form.kind].format(", ".join(parts))
 
-    def check(self) -> str:
-        """`gt.check`, as the manual writes it."""
-        aliases = [name for name, path in self._imported.items() if path == "gradtyped"]
-        if not aliases and "gt" not in self._otherwise_bound and "gt" not in self._imported:
-            self.needed.add(("gradtyped as gt", None))
-            return "gt.check"
-        return f"{aliases[0]}.check" if aliases else self._name("gradtyped", "check")
+    def quoted(self, annotation: str, used: set[Import], line: int) -> str:
+        """As it must stand at a line."""
+        if self._is_postponed or all(each.since < line for each in used):
+            return annotation
+        has_quotes = '"' in annotation or "'" in annotation
+        return repr(annotation) if has_quotes else self._quote + annotation + self._quote
 
-    def _name(self, module: str, name: str) -> str:
-        usable = {p: n for n, p in self._imported.items() if n not in self._otherwise_bound}
+    def _name(self, module: str, name: str, used: set[Import]) -> str:
         for source in (module, "gradtyped") if module == "jaxtyping" else (module,):
-            if f"{source}.{name}" in usable:
-                return usable[f"{source}.{name}"]
-        is_free = name not in self._otherwise_bound and name not in self._imported
-        if module in usable and (module == "numpy" or not is_free):
-            return f"{usable[module]}.{name}"
+            if found := self._imported.get(f"{source}.{name}"):
+                used.add(found[1])
+                return found[0]
+        is_free = self._is_free(name, f"{module}.{name}")
+        if found := self._imported.get(module):
+            is_usual = module != "torch" or f"{found[0]}.{name}" in self._module.text
+            if is_usual or not is_free or self._jaxtyping_line != NEVER:
+                used.add(found[1])
+                return f"{found[0]}.{name}"
         if is_free:
-            self.needed.add((module, name))
+            used.add(Import(module, name, self._jaxtyping_line if module == "jaxtyping" else NEVER))
             return name
-        if module in self._otherwise_bound or module in self._imported:
+        if not self._is_free(module, module):
             raise NameClash(f"this file uses both {name} and {module} for something else")
-        self.needed.add((module, None))
+        used.add(Import(module, None, NEVER))
         return f"{module}.{name}"
 
+    def _is_free(self, name: str, path: str) -> bool:
+        """Whether a name means nothing, or only this, also by way of `import *`."""
+        if name in self._meanings:
+            return self._meanings[name] == {path}
+        return names.module_member(self._run, self._module, name) in (MISSING, External(path))
 
-_USUAL = frozenset(
-    {
-        "torch",
-        "jaxtyping",
-        "numpy",
-        "torch.Tensor",
-        "typing.Any",
-        *(f"jaxtyping.{n}" for n in BY_CLASS_NAME),
-    }
-)
+
+def is_static_block(statement: ast.stmt) -> TypeGuard[ast.If]:
+    return isinstance(statement, ast.If) and (
+        ast.unparse(statement.test).rpartition(".")[2] == "TYPE_CHECKING"
+    )
+
+
+def extendable(body: list[ast.stmt], module: str) -> ast.ImportFrom | None:
+    """The import from a module that can take more names: it shares no line with other code."""
+    for at, node in enumerate(body):
+        if isinstance(node, ast.ImportFrom) and (node.module, node.level) == (module, 0):
+            is_first = not at or body[at - 1].end_lineno != node.lineno
+            is_last = all(other.lineno != node.end_lineno for other in body[at + 1 : at + 2])
+            if is_first and is_last and node.names[0].name != "*":
+                return node
+    return None
 
 
 def dtype_class(form: ArrayForm) -> str:

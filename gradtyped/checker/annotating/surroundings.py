@@ -1,16 +1,17 @@
 """The other files of the project that an edit can affect."""
 
-import ast
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from gradtyped.checker.annotating.scripting import SIGNS, Scripted
-from gradtyped.checker.project.errors import Unreadable
 from gradtyped.checker.project.file import File
 from gradtyped.checker.project.layout import Search
 from gradtyped.checker.project.project import Project
+from gradtyped.checker.project.settings import folders_upward
+
+_MANIFESTS = "pyproject.toml", "setup.*", "requirements*.txt", "environment*.y*ml", "Pipfile"
+_NEEDS = re.compile(r"dependencies|install_requires|^torch\b", re.M)
+_HAS_JAXTYPING = re.compile(r"jaxtyping|(?<!tool\.)\bgradtyped\b")
 
 
 def users(project: Project, files: Sequence[File]) -> list[Path]:
@@ -28,16 +29,16 @@ def users(project: Project, files: Sequence[File]) -> list[Path]:
     return [project.shown(path) for path in sorted(found - own)]
 
 
-def scripted(project: Project, files: Sequence[File], users: Sequence[Path]) -> Scripted:
-    searches = _searches(project, files)
-    signs = {path for word in SIGNS for path in _holding(project, searches, word)}
-    related = [file.tree for file in files]
-    others: list[ast.Module] = []
-    for path in sorted(signs - _paths(project, files)):
-        with suppress(Unreadable):
-            tree = project.open(path).tree
-            (related if project.shown(path) in users else others).append(tree)
-    return Scripted(related, others)
+def lacks_jaxtyping(project: Project) -> bool:
+    """Whether it is not installed, or the project lists what it needs and does not list that."""
+    if project.resolver.imports()("jaxtyping") is None:
+        return True
+    for folder in folders_upward(project.folder):
+        files = (file for pattern in _MANIFESTS for file in folder.glob(pattern) if file.is_file())
+        texts = [file.read_text("utf-8", errors="replace") for file in files if file.stat().st_size]
+        if any(_NEEDS.search(text) for text in texts):
+            return not any(_HAS_JAXTYPING.search(text) for text in texts)
+    return False
 
 
 def _paths(project: Project, files: Sequence[File]) -> set[Path]:

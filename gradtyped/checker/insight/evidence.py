@@ -114,6 +114,8 @@ def states_shape(annotation: ast.expr | None) -> bool:
     match annotation:
         case ast.Subscript(value=ast.Name(id=name) | ast.Attribute(attr=name), slice=ast.Tuple()):
             return name in BY_CLASS_NAME and "Tensor" in ast.unparse(annotation.slice)
+        case ast.Constant(value=str(text)):
+            return text.partition("[")[0].rpartition(".")[2] in BY_CLASS_NAME and "Tensor" in text
     return False
 
 

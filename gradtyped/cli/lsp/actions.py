@@ -1,7 +1,6 @@
 """The code action that adds a function's inferred annotation."""
 
 import ast
-import difflib
 import re
 from collections.abc import Iterator
 
@@ -90,7 +89,7 @@ def _has_gaps(function: Def) -> bool:
 
 def _edits(source: str, result: api.Annotated, codec: PositionCodec) -> Iterator[types.TextEdit]:
     """Of whole lines. `source` is the editor's own text, whose line ends and mark are kept."""
-    old, new = (re.findall(r".*\n|.+", text) for text in (result.before, result.text))
+    old = re.findall(r".*\n|.+", result.before)
     ending = next(iter(re.findall(r"\r\n?|\n", source)), "\n")
     mark = "\ufeff" * source.startswith("\ufeff")
 
@@ -101,11 +100,9 @@ def _edits(source: str, result: api.Annotated, codec: PositionCodec) -> Iterator
             before = ""
         return types.Position(line, codec.client_num_units(before if line else mark + before))
 
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
-    for kind, first, last, new_first, new_last in matcher.get_opcodes():
-        if kind != "equal":
-            text = "".join(new[new_first:new_last]).replace("\n", ending)
-            yield types.TextEdit(types.Range(start_of(first), start_of(last)), text)
+    for first, last, lines in result.edits:
+        text = ending.join(lines) + ending * (last < len(old) or old[-1].endswith("\n"))
+        yield types.TextEdit(types.Range(start_of(first), start_of(last)), text)
 
 
 def _why_not(result: api.Annotated) -> str:

@@ -10,7 +10,7 @@ from gradtyped.checker.sizes.shapes import Shape, unknown_shape
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import Choice, Record, Value, is_exact
 from gradtyped.checker.values.tensors import Tensor
-from gradtyped.types.dtypes import ANY, BOOL, COMPLEX, FLOAT, INTEGER, DTypes
+from gradtyped.types.dtypes import ANY, DTypes
 
 
 @dataclass(eq=False)
@@ -28,11 +28,10 @@ class ArrayForm:
     def ranks(self) -> set[int]:
         return {len(shape) for _, shape in self.seen}
 
-    def says_nothing(self, said: list[str]) -> bool:
-        """Nothing worth reading, as `Shaped[Tensor, "... _"]`. `said` are the signature's words."""
-        words = {"..." if w[0] == "*" and said.count(w) == 1 else w for w in self.words}
-        is_plain = any(self.dtypes <= kind for kind in (FLOAT, INTEGER, BOOL, COMPLEX))
-        return not is_plain and "..." in words and words <= {"...", "_"}
+    @property
+    def is_telling(self) -> bool:
+        """Whether it has more axes with a name or a number than without, or no axis at all."""
+        return 2 * sum(word in ("_", "...") for word in self.words) < max(len(self.words), 1)
 
 
 class Group(NamedTuple):
@@ -45,6 +44,7 @@ class Group(NamedTuple):
 # A string is the name of a type that holds no array.
 Form: TypeAlias = ArrayForm | Group | str
 ANYTHING = "Any"
+MANY = ("list", "tuples", "dict")
 
 
 def arrays_in(form: Form, *, skipping: Sequence[str] = ()) -> Iterator[ArrayForm]:

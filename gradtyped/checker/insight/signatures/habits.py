@@ -8,11 +8,6 @@ from functools import cached_property
 from gradtyped.checker.insight.signatures.forms import Form, Group, optional, required
 from gradtyped.checker.uses.units import Def
 
-# These read a function's annotations, or compile it.
-_READS_ANNOTATIONS = re.compile(
-    r"\b(n?jit|numba|triton\w*|(gu)?vectorize|\w*overload\w*|custom_op|\w*dispatch\w*|fixture"
-    r"|validate_call|no_type_check)\b|\.register$"
-)
 _TYPE_TESTS = frozenset({"isinstance", "is_tensor", "type", "callable", "hasattr"})
 _DISPLAYS: dict[type, str] = {
     ast.Constant: "constant",
@@ -29,14 +24,13 @@ class Habits:
         self.parts = [part for statement in node.body for part in _own_parts(statement)]
 
     @property
-    def special_decorator(self) -> str | None:
-        callees = (d.func if isinstance(d, ast.Call) else d for d in self.node.decorator_list)
-        return next(filter(_READS_ANNOTATIONS.search, map(ast.unparse, callees)), None)
-
-    @property
     def computes(self) -> bool:
         """False for a helper such as `exists(value)`, which is meant for any value."""
         return any(isinstance(p, ast.Attribute | ast.Subscript | ast.BinOp) for p in self.parts)
+
+    @property
+    def returns_a_value(self) -> bool:
+        return not all(isinstance(result, ast.Constant) for result in self._results)
 
     @cached_property
     def tested_for_type(self) -> set[str]:

@@ -2,10 +2,10 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import split
+from gradtyped.checker.sizes.shapes import Shape, split
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Instance, Unknown, Value
 from gradtyped.checker.values.tensors import Tensor
@@ -36,12 +36,18 @@ def _pattern_names(call: ast.Call, observed: Mapping[ast.expr, Value]) -> Iterat
         is_torch = isinstance(values[0], str)  # Its einsum has a letter for each axis.
         words = re.findall(r"\.\.\.|\w", side) if is_torch else _AXIS.findall(side)
         if isinstance(value, Tensor):
-            before, run, after = split(value.shape)
-            at = words.index("...") if "..." in words else len(words)
-            if at < len(words) or len(words) == value.rank:
-                yield from zip(before, words[:at], strict=False)
-                last = after if run else before
-                yield from zip(reversed(last), reversed(words[at + 1 :]), strict=False)
+            yield from paired(value.shape, words)
+
+
+def paired(shape: Shape, words: Sequence[str]) -> list[tuple[Dim, str]]:
+    """Each axis with its word, if they can be as many. The word "..." stands for a run."""
+    before, run, after = split(shape)
+    at = words.index("...") if "..." in words else None
+    if at is None and (len(words) < len(before + after) or (not run and len(words) > len(shape))):
+        return []
+    first, last = (words, words) if at is None else (words[:at], words[at + 1 :])
+    from_the_end = zip(reversed(after if run else before), reversed(last), strict=False)
+    return [*zip(before, first, strict=False), *from_the_end]
 
 
 def attribute_paths(run: Run, owner: Value, path: str, depth: int = 2) -> Iterator[tuple[Dim, str]]:
@@ -64,4 +70,4 @@ def attribute_paths(run: Run, owner: Value, path: str, depth: int = 2) -> Iterat
 
 
 def is_a_name(word: str) -> bool:
-    return word.isidentifier() and not word.startswith("_")
+    return word.isidentifier() and word.isascii() and word[0] != "_" and word not in ("min", "max")

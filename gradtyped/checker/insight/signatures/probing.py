@@ -3,8 +3,9 @@
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
-from gradtyped.checker.insight.signatures import naming
+from gradtyped.checker.insight.signatures import layouts, naming, remarks
 from gradtyped.checker.insight.signatures.forms import ArrayForm, Form, besides_none
 from gradtyped.checker.interpreter import functions
 from gradtyped.checker.interpreter.watching import Watch
@@ -36,6 +37,8 @@ class Probe:
     names: dict[Dim, str] = field(default_factory=dict)
     callee_names: dict[Dim, str] = field(default_factory=dict)
     paths: dict[Dim, list[str]] = field(default_factory=dict)
+    # The usual name, by the layers that it goes through.
+    roles: dict[Dim, str] = field(default_factory=dict)
     # The names of the dim strings that the function has already.
     declared: dict[Dim, str] = field(default_factory=dict)
     declared_runs: dict[Shape, str] = field(default_factory=dict)
@@ -82,6 +85,8 @@ def probe(
     values: Keywords,
     shapes: Mapping[ArrayForm, Shape],
     assumed: Sequence[tuple[Dim, Dim]] = (),
+    *,
+    reads_names: bool = False,
 ) -> Probe:
     found, frame = Probe(), run.frame
     assert isinstance(run.facts, WatchedFacts)
@@ -95,15 +100,16 @@ def probe(
         result = functions.run_body(run, frame, arguments)
         found.result = _solved(run, result)
         found.shapes = {form: _solved_shape(run, shape) for form, shape in shapes.items()}
-        _read_names(run, function, values, found)
         found.ties = [(a, b) for a, b in found.ties if run.facts.size(a) != run.facts.size(b)]
-        found.passed = [*_passed(run)]
-        axes = (size for shape in shapes.values() for size in plain(shape))
-        is_batch = (d for d in axes if run.facts.store.get((d.symbol, str)) == "batch")
-        found.batches = {*map(run.facts.size, is_batch)}
+        if reads_names:
+            _read_names(run, function, values, found)
+            found.passed = [*_passed(run)]
+            axes = (size for shape in shapes.values() for size in plain(shape))
+            is_batch = (d for d in axes if run.facts.store.get((d.symbol, str)) == "batch")
+            found.batches = {*map(run.facts.size, is_batch)}
         return result
 
-    run.watch = Watch(calls={})
+    run.watch = Watch(calls={}) if reads_names else None
     # While something is sought, layers tell which axis they take as their batch.
     trial = attempt(run, call, values, Inquiry(sought=object()))
     run.watch = None
@@ -116,9 +122,16 @@ def probe(
 
 def _read_names(run: Run, function: Function, values: Keywords, found: Probe) -> None:
     assert run.watch
-    callees = [(call.observed, found.callee_names) for call in (run.watch.calls or {}).values()]
-    for observed, names in (run.watch.observed, found.names), *callees:
-        for size, name in naming.names_in(observed):
+    observed, callees = run.watch.observed, [c.observed for c in (run.watch.calls or {}).values()]
+    tensors = {name: besides_none(run.resolve(value)) for name, value in values.items()}
+    shapes = {n: _solved_shape(run, t.shape) for n, t in tensors.items() if isinstance(t, Tensor)}
+    remarked = remarks.remarked(function, observed, shapes, found.result)
+    for names, pairs in (
+        (found.names, chain(naming.names_in(observed), remarked)),
+        (found.callee_names, chain.from_iterable(map(naming.names_in, callees))),
+        (found.roles, chain.from_iterable(map(layouts.usual_names, [observed, *callees]))),
+    ):
+        for size, name in pairs:
             if naming.is_a_name(name):
                 names.setdefault(run.facts.size(size), name)
     for name, value in values.items():

@@ -3,19 +3,19 @@
 from gradtyped.checker.insight.signatures import forms
 from gradtyped.checker.insight.signatures.forms import ArrayForm, Form
 from gradtyped.checker.insight.signatures.habits import Habits
-from gradtyped.checker.insight.signatures.probing import probe
+from gradtyped.checker.insight.signatures.probing import Probe, probe
 from gradtyped.checker.insight.signatures.sharing import Names
 from gradtyped.checker.insight.signatures.slots import RETURN, Places, Slot
 from gradtyped.checker.insight.signatures.solving import Solver, attach
-from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.sizes.dims import Dim, Kind
+from gradtyped.checker.sizes.shapes import Shape, plain, unknown_shape
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses.inference import Inference
 from gradtyped.checker.values.core import Keywords, Unknown
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.tensors import Tensor
-from gradtyped.types.dtypes import ANY, BOOL, FLOAT, SIGNED, DTypes
+from gradtyped.types.dtypes import ANY, BOOL, FLOAT, INTEGER, SIGNED, DTypes
 
 _COMPLEX_WORDS = frozenset({"fft", "complex", "conj", "real", "imag", "polar", "view_as_real"})
 
@@ -26,19 +26,52 @@ def slots_of(
     places = Places(run, function)
     bare = [name for name in function.annotations if places.slots(name, ArrayForm())]
     arguments = _arrays(run, function, values, habits, bare)
+    if not (arguments or habits.returns_a_value):
+        return None
     ints: dict[str, Form] = {n: "int" for n, value in values.items() if isinstance(value, Dim)}
     solver = Solver(run, function, values, arguments | ints)
-    for array in solver.arrays:
-        array.dtypes = _dtypes(solver, array)
-    found = solver.solve()
+    found = _with_dtypes(solver)
     if found.errors or not found.returned:
         return None
     result = None if function.is_deferred else habits.for_all_returns(forms.of_value(found.result))
     if result is not None:
         attach(result, [found.result])
+        _hold_to_ones(solver, found, result)
         arguments[RETURN] = result
     slots = [slot for name, form in arguments.items() for slot in places.slots(name, form)]
     return slots, solver.word(found, slots, [])
+
+
+def _hold_to_ones(solver: Solver, found: Probe, result: Form) -> None:
+    """A check takes an axis not to be 1, which broadcasting widens and `squeeze` drops.
+
+    So the function runs again with 1 for the arguments' axes that its result keeps.
+    """
+    arrays = list(forms.arrays_in(result))
+    given = {size for shape in found.shapes.values() for size in plain(shape) if size.symbol}
+    kept = {size.symbol for array in arrays for size in plain(array.shape) if size in given}
+    ones = {each: Dim.of(1) for each in kept if each and each.kind is not Kind.CONSTRUCTOR}
+    if not ones:
+        return
+
+    def at_one(shape: Shape) -> Shape:
+        return tuple(axis.substitute(ones.get) if isinstance(axis, Dim) else axis for axis in shape)
+
+    solver.reads_names = False
+    other = solver.probe({array: at_one(shape) for array, shape in found.shapes.items()})
+    if not other.returned or other.errors:
+        return
+    shapes = [array.shape for array in arrays]
+    attach(result, [other.result])
+    for array, shape in zip(arrays, shapes, strict=True):
+        if [*map(type, shape)] != [*map(type, array.shape)]:
+            array.shape = unknown_shape()
+        else:
+            axes = zip(shape, array.shape, strict=True)
+            array.shape = tuple(
+                Dim.unknown() if isinstance(a, Dim) and a.symbol in ones and b != 1 else a
+                for a, b in axes
+            )
 
 
 def _arrays(
@@ -46,7 +79,7 @@ def _arrays(
 ) -> dict[str, Form]:
     """The arguments that are tensors on every path, each with the axes that the code needs."""
     inputs = Inference(run, function, values, lambda _: None).inputs
-    shapes = probe(run, function, values, {}).arguments
+    shapes = probe(run, function, values, {}).arguments if inputs or bare else {}
     found: dict[str, Form] = {}
     for name in (parameter.arg for parameter in function.parameters):
         value, shape = values[name], shapes.get(name)
@@ -63,15 +96,26 @@ def _arrays(
     return found
 
 
-def _dtypes(solver: Solver, array: ArrayForm) -> DTypes:
-    """The one kind of dtype that the code does not refuse, if there is just one."""
+def _with_dtypes(solver: Solver) -> Probe:
+    """Give each array the one kind of dtype that the code does not refuse, if there is just one."""
     if solver.function.syntax.words & _COMPLEX_WORDS:
-        return ANY
-    accepted = []
-    for dtypes in FLOAT, SIGNED, BOOL:
+        return solver.solve()
+
+    def takes(array: ArrayForm, dtypes: DTypes) -> bool:
         array.dtypes = dtypes
-        if Code.DTYPE not in (found := solver.solve()).errors or found.returned:
-            accepted.append(dtypes)
-        if len(accepted) > 1:
-            return ANY
-    return accepted[0] if accepted else ANY
+        return Code.DTYPE not in (found := solver.solve()).errors or found.returned
+
+    for array in solver.arrays:
+        array.dtypes = FLOAT
+    as_floats = solver.solve()
+    solver.reads_names = False
+    for array in solver.arrays:
+        array.dtypes = ANY
+    for array in solver.arrays:
+        if as_floats.returned or takes(array, FLOAT):
+            array.dtypes = ANY if takes(array, INTEGER | BOOL) else FLOAT
+        else:
+            accepted = [dtypes for dtypes in (SIGNED, BOOL) if takes(array, dtypes)]
+            array.dtypes = accepted[0] if len(accepted) == 1 else ANY
+    solver.reads_names = True
+    return as_floats if all(array.dtypes == FLOAT for array in solver.arrays) else solver.solve()

@@ -29,11 +29,12 @@ def slots_of(
     run: Run, function: Function, values: Keywords, habits: Habits, calls: Sequence[SeenCall]
 ) -> tuple[list[Slot], Names] | None:
     seen = {name: _form(name, calls, habits) for name in calls[0].values}
+    declared = dict(_declared(run, function, seen))
     result = seen.pop(RETURN, forms.ANYTHING)
     places = Places(run, function)
     arguments, slots = _arguments(function, seen, habits, places)
     if not (slots or places.slots(RETURN, result)):
-        return None
+        return [], Names(function.module.path, function.node.lineno, declared=[*declared.values()])
     solver = Solver(run, function, values, arguments)
     _set_outlines(solver, habits)
     outlines = {array: array.shape for array in solver.arrays}
@@ -46,7 +47,8 @@ def slots_of(
         returned = _result(places, result, found.result, habits)
         names = solver.word(found, [*slots, *returned], calls)
         arrays = [array for slot in (*slots, *returned) for array in arrays_in(slot.form)]
-        was_refuted = drop_refuted(arrays, calls, [*_declared(run, function, seen)])
+        names.declared = [*declared.values()]
+        was_refuted = drop_refuted(arrays, calls, [a for n, a in declared.items() if n != RETURN])
         if found.returned and not was_refuted:
             break
     return [*slots, *returned], names
@@ -131,9 +133,11 @@ def _widened(form: Form, value: Value) -> Form | None:
     return forms.optional(form) if isinstance(value, Choice) and None in value.options else form
 
 
-def _declared(run: Run, function: Function, seen: dict[str, Form]) -> Iterator[ArrayForm]:
-    """The arguments whose dim strings bind names already."""
+def _declared(
+    run: Run, function: Function, seen: dict[str, Form]
+) -> Iterator[tuple[str, ArrayForm]]:
+    """The arrays that have dim strings already."""
     for name, hint in hint_reader.of_function(run, function).items():
         form = seen.get(name)
         if isinstance(hint, TensorHint) and hint.has_shape and isinstance(form, ArrayForm):
-            yield ArrayForm(seen=form.seen, words=[axis.text for axis in hint.type.axes])
+            yield name, ArrayForm(seen=form.seen, words=[axis.text for axis in hint.type.axes])

@@ -31,18 +31,10 @@ class SeenCall(NamedTuple):
     sizes: Mapping[str, int]
 
 
-class SeenLoad(NamedTuple):
-    """What an expression has read from a file, and whether it has read several."""
-
-    value: Seen
-    is_one_of_many: bool
-
-
 @dataclass
 class SeenFile:
-    """A function or a load is known by its position among the file's others, in source order."""
+    """A function is known by its position among the file's others, in source order."""
 
     calls: dict[int, list[SeenCall]] = field(default_factory=dict)
     # The functions that TorchScript has compiled.
     scripted: set[int] = field(default_factory=set)
-    loads: dict[int, list[SeenLoad]] = field(default_factory=dict)

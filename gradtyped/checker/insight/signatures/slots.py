@@ -37,7 +37,7 @@ class Places:
         annotation = self._function.annotations.get(name)
         if annotation is None:
             return [Slot(name, form)]
-        names = list(_names(annotation))
+        names = list(names_of(annotation))
         return [Slot(name, part, names.index(n)) for n, part in self._paired(annotation, form)]
 
     @property
@@ -94,13 +94,13 @@ def _besides_none(node: ast.expr) -> ast.expr | None:
     return others[0] if len(others) == 1 else None
 
 
-def _names(node: ast.AST) -> Iterator[ast.AST]:
+def names_of(node: ast.AST) -> Iterator[ast.expr]:
     """Each name, dotted or not, from left to right."""
     if isinstance(node, ast.Name | ast.Attribute):
         yield node
     else:
         for child in ast.iter_child_nodes(node):
-            yield from _names(child)
+            yield from names_of(child)
 
 
 def _items(node: ast.Subscript) -> list[ast.expr]:

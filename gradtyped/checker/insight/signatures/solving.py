@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from gradtyped.checker.insight.signatures import forms
-from gradtyped.checker.insight.signatures.forms import ArrayForm, Form, Group, arrays_in
+from gradtyped.checker.insight.signatures.forms import MANY, ArrayForm, Form, Group, arrays_in
 from gradtyped.checker.insight.signatures.probing import Probe, probe, value_of
 from gradtyped.checker.insight.signatures.seen import SeenCall
 from gradtyped.checker.insight.signatures.sharing import Names
 from gradtyped.checker.insight.signatures.slots import Places, Slot
-from gradtyped.checker.insight.signatures.wording import MANY, Wording
+from gradtyped.checker.insight.signatures.wording import Wording
 from gradtyped.checker.sizes.dims import Dim, Kind, Symbol
 from gradtyped.checker.sizes.shapes import (
     Shape,
@@ -35,6 +35,8 @@ class Solver:
         self.function = function
         self.values = values
         self.arguments = arguments
+        # Off for a run that only asks whether the function takes its arguments.
+        self.reads_names = True
         self.arrays = [array for form in arguments.values() for array in arrays_in(form)]
         self.certain = [a for f in arguments.values() for a in arrays_in(f, skipping=_NOT_ALWAYS)]
 
@@ -72,7 +74,7 @@ class Solver:
             given = self.probe(shapes, ties, given=True)
             if given.returned:
                 found = self.probe(shapes | {a: given.shapes[a] for a in others}, ties)
-                found.names = given.names | found.names
+                found.names, found.roles = given.names | found.names, given.roles | found.roles
         found.shapes = shapes | found.shapes
         return found
 
@@ -89,7 +91,7 @@ class Solver:
                 values[name] = self.values[name] = _as_int(name, self.values[name])
             else:
                 values[name] = value_of(self.run, form, shapes, given=given)
-        return probe(self.run, self.function, values, shapes, ties)
+        return probe(self.run, self.function, values, shapes, ties, reads_names=self.reads_names)
 
     def word(self, found: Probe, slots: Sequence[Slot], calls: Sequence[SeenCall]) -> Names:
         def can_read(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gradtyped.checker.insight.signatures import proved, recorded
@@ -10,8 +10,9 @@ from gradtyped.checker.insight.signatures.forms import arrays_in
 from gradtyped.checker.insight.signatures.habits import Habits
 from gradtyped.checker.insight.signatures.probing import WatchedFacts
 from gradtyped.checker.insight.signatures.seen import SeenCall, SeenFile
-from gradtyped.checker.insight.signatures.sharing import Names
+from gradtyped.checker.insight.signatures.sharing import Names, Origin
 from gradtyped.checker.insight.signatures.slots import Slot
+from gradtyped.checker.insight.signatures.trimming import trimmed
 from gradtyped.checker.interpreter import declarations, relevance
 from gradtyped.checker.interpreter.functions import run_body
 from gradtyped.checker.source.module import Module
@@ -32,6 +33,17 @@ class Suggestion(NamedTuple):
     slots: list[Slot]
     names: Names
     refusal: str | None = None
+    # The parameters that have no annotation.
+    bare: frozenset[str] = frozenset()
+
+    def with_slots(self, slots: Sequence[Slot]) -> "Suggestion":
+        """With as much of them as is worth writing."""
+        declared = [w.text for w in self.names.words.values() if w.origin is Origin.DECLARED]
+        kept = trimmed(slots, declared)
+        # Braces need to know that they hold one size, and not a tuple of them.
+        words = " ".join(word for slot in kept for a in arrays_in(slot.form) for word in a.words)
+        ints = sorted({*re.findall(r"\{(\w+)\}", words)} & self.bare)
+        return self._replace(slots=[*kept, *(Slot(name, "int") for name in ints)])
 
 
 def functions_in(tree: ast.Module) -> list[Def]:
@@ -39,13 +51,12 @@ def functions_in(tree: ast.Module) -> list[Def]:
     return sorted(found, key=lambda node: (node.lineno, node.col_offset))
 
 
-def suggest(
-    checker: Checker, module: Module, seen: SeenFile, positions: Collection[int]
-) -> list[Suggestion]:
+def suggest(checker: Checker, module: Module, seen: SeenFile) -> list[Suggestion]:
+    """Their names are still to be shared, and their slots to be trimmed."""
     nodes = functions_in(module.tree)
     # A test's arguments are its fixtures.
     wanted: dict[ast.AST, list[SeenCall]] = {
-        nodes[at]: seen.calls.get(at, []) for at in positions if nodes[at].name[:5] != "test_"
+        node: seen.calls.get(at, []) for at, node in enumerate(nodes) if node.name[:5] != "test_"
     }
     entries = _Suggesting(checker, module, wanted)
     found = []
@@ -53,11 +64,16 @@ def suggest(
         if node in entries.calls:
             with deep_recursion():
                 fault = entries.outcome(node).fault
-            slots, names = entries.found.get(node) or ([], Names(module.path, node.lineno))
             if node not in entries.found and fault is not None:
-                found.append(Suggestion(position, slots, names, f"a fault in gradtyped: {fault!r}"))
-            elif slots:
-                found.append(Suggestion(position, slots, names, _refusal(module, node)))
+                names = Names(module.path, node.lineno)
+                found.append(Suggestion(position, [], names, f"a fault in gradtyped: {fault!r}"))
+            elif outcome := entries.found.get(node):
+                parts = ast.iter_child_nodes(node.args)
+                bare = frozenset(
+                    a.arg for a in parts if isinstance(a, ast.arg) and not a.annotation
+                )
+                refusal = _refusal(module, node) if outcome[0] else None
+                found.append(Suggestion(position, *outcome, refusal, bare))
     return found
 
 
@@ -118,23 +134,11 @@ def _slots(
     values = functions.enter(run, function, receiver)
     run.budget = STEP_BUDGET
     if calls:
-        found = recorded.slots_of(run, function, values, habits, calls)
-    else:
-        found = proved.slots_of(run, function, values, habits)
-    if found is None:
-        return None
-    slots, names = found
-    said = [word for array in names.arrays for word in array.words]
-    slots = [s for s in slots if not all(a.says_nothing(said) for a in arrays_in(s.form))]
-    # Braces need to know that they hold one size, and not a tuple of them.
-    words = " ".join(word for slot in slots for a in arrays_in(slot.form) for word in a.words)
-    ints = sorted({*re.findall(r"\{(\w+)\}", words)} - function.annotations.keys())
-    return [*slots, *(Slot(name, "int") for name in ints)], names
+        return recorded.slots_of(run, function, values, habits, calls)
+    return proved.slots_of(run, function, values, habits)
 
 
 def _refusal(module: Module, node: Def) -> str | None:
-    if decorator := Habits(node).special_decorator:
-        return f"@{decorator} may read its annotations"
     head = module.lines[node.lineno - 1 : node.body[0].lineno]
     if any(re.search(r"#\s*type:\s*(?!\s|ignore)", line) for line in head):
         return "it has a type comment"

@@ -6,20 +6,27 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from gradtyped.checker.insight.signatures.forms import ArrayForm, arrays_in, required
+from gradtyped.checker.insight.signatures.forms import MANY, ArrayForm, arrays_in, required
 from gradtyped.checker.insight.signatures.naming import is_a_name
 from gradtyped.checker.insight.signatures.probing import Probe
-from gradtyped.checker.insight.signatures.sharing import Names, Passed
+from gradtyped.checker.insight.signatures.sharing import (
+    BATCH_SPELLINGS,
+    Names,
+    Origin,
+    Passed,
+    Word,
+    is_usual,
+    word_for,
+)
 from gradtyped.checker.insight.signatures.slots import RETURN, Slot
+from gradtyped.checker.insight.signatures.trimming import PLACEHOLDER
 from gradtyped.checker.sizes.dims import Dim, Kind, Symbol
 from gradtyped.checker.sizes.shapes import Variadic, plain, rank_of
-from gradtyped.checker.sizes.verdicts import names_a_batch
 from gradtyped.checker.values.definitions import Function
 
 # An expression with more operators is harder to read than the code that computes it.
 MAX_OPERATORS = 3
 _TIME_FIRST = {"GRU", "LSTM", "RNN", "MultiheadAttention", "Transformer", "TransformerEncoderLayer"}
-MANY = ("list", "tuples", "dict")
 _SPATIAL = {3: ("length",), 4: ("height", "width"), 5: ("depth", "height", "width")}
 
 
@@ -34,7 +41,8 @@ class Wording:
         is_method = is_method and not function.name.endswith("init__")
         self.takes_batches = is_method and not _may_put_time_first(function)
         self.taken = taken | {*probe.declared.values()}
-        self.names = Names(function.module.path, function.node.lineno, taken=self.taken)
+        self.names = Names(function.module.path, function.node.lineno)
+        self.names.words = {name: Word(name, Origin.DECLARED) for name in self.taken}
         self.words: dict[Dim | Variadic, str] = dict(probe.declared.items())
         self.words |= {s[0]: f"*{name}" for s, name in probe.declared_runs.items() if len(s) == 1}
         for size, paths in probe.paths.items():
@@ -63,7 +71,7 @@ class Wording:
             if isinstance(whole := required(slot.form), ArrayForm):
                 self.names.parameters[slot.name] = whole
         for callee, parameter, shape in self.probe.passed:
-            words = tuple(self.words.get(axis, "_") for axis in shape)
+            words = tuple(map(self._offer, shape))
             self.names.passed.append(
                 Passed(callee.module.path, callee.node.lineno, parameter, words)
             )
@@ -86,15 +94,32 @@ class Wording:
             return expression
         name = self._own_name(axis)
         is_repeated = axis.symbol is not None and self.uses[axis.symbol] > 1
-        is_free = is_input and axis.is_known
         is_told = name is not None and (axis.is_known or not array.seen or not is_input)
-        if not (is_free or is_repeated or is_told or (is_input and not array.seen)):
+        role = self._usual_name(array, position)
+        derived = None if name or is_input else self._derived_name(axis)
+        is_open = is_input or derived or (role and axis.is_known)
+        if not (is_repeated or is_told or is_open):
             return "_"
-        usual = name or self._usual_name(array, position)
-        word = self.words[axis] = self._unused(usual or self._letter())
-        self.names.guessed |= set() if name or axis in self.probe.batches else {word}
-        self.names.letters |= set() if usual else {word}
-        return word
+        text = name or derived or role
+        origin = Origin.CODE if name else Origin.USUAL if text else Origin.NAMELESS
+        key = self.words[axis] = self._unused(text or PLACEHOLDER)
+        self.names.words[key] = Word(text or key, origin, None if derived else role)
+        return key
+
+    def _offer(self, axis: Dim | Variadic) -> Word | None:
+        """What a callee may call an axis."""
+        if isinstance(axis, Variadic) or axis.constant is not None:
+            return None
+        if known := word_for(self.words.get(axis, ""), self.names):
+            return known
+        name, role = self._own_name(axis), self.probe.roles.get(axis)
+        return Word(name, Origin.CODE, role) if name else Word(role, Origin.USUAL) if role else None
+
+    def _derived_name(self, size: Dim) -> str | None:
+        """`out_height`, for a size that follows from the height and from no other axis."""
+        given = [Dim({(s,): 1}) for s in size.symbols if s.kind >= Kind.INPUT]
+        word = self.names.words.get(self.words.get(given[0], "")) if len(given) == 1 else None
+        return f"out_{word.role or word.text}" if word and word.origin else None
 
     @property
     def words_a_run(self) -> bool:
@@ -115,18 +140,28 @@ class Wording:
         symbol = size.symbol
         parameter = symbol.name if symbol and symbol.kind is Kind.CONSTRUCTOR else None
         parameter = parameter and parameter.rpartition(".")[2]
-        names = self.probe.names.get(size), parameter, self.probe.callee_names.get(size)
-        return next((name for name in names if name and is_a_name(name)), None)
+        own, role = self.probe.names.get(size), self.probe.roles.get(size)
+        given = [
+            n for n in (own, parameter, self.probe.callee_names.get(size)) if n and is_a_name(n)
+        ]
+        # A letter says little, unless it is the usual one for such an axis.
+        telling = (name for name in given if len(name) > 1 or is_usual(name, role))
+        return next(telling, None if role not in (None, "features") else own)
 
     def _usual_name(self, array: ArrayForm, position: int) -> str | None:
         """By the layout that a layer's size among the axes gives away."""
         rank, sizes = rank_of(array.shape), plain(array.shape)
+        axis = array.shape[position]
+        assert isinstance(axis, Dim)
         is_set = [all(s.kind is Kind.CONSTRUCTOR for s in size.symbols) for size in sizes]
-        has_batch = any(map(names_a_batch, (*self.taken, *self.probe.names.values())))
+        others = (name for size, name in self.probe.names.items() if size != axis)
+        has_batch = any(name.lower() in BATCH_SPELLINGS for name in (*self.taken, *others))
         is_first = position == 0 and len(array.shape) > 1 and not self.probe.batches
-        if array.shape[position] in self.probe.batches:
+        if axis in self.probe.batches:
             return "batch"
-        if is_first and self.takes_batches and not has_batch:
+        if (role := self.probe.roles.get(axis)) not in (None, "batch"):
+            return role
+        if (role or (is_first and self.takes_batches)) and not has_batch:
             return "batch"
         if rank in _SPATIAL and position and is_set[1] and not is_set[-1]:
             return ("channels", *_SPATIAL[rank])[position - 1]
@@ -143,10 +178,6 @@ class Wording:
         if position == len(array.shape) - 1 and is_set[-1]:
             return "features"
         return None
-
-    def _letter(self) -> str:
-        in_code = {*self.probe.names.values(), *self.probe.callee_names.values()}
-        return next((c for c in "nmkpqrs" if c not in self.taken | in_code), "n")
 
     def _unused(self, name: str) -> str:
         numbered = (f"{name}{number}" for number in itertools.count(2))
