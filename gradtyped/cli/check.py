@@ -19,15 +19,7 @@ def add_command(commands: Any) -> None:
         description="Report tensor errors. Exits with 0 (clean), 1 (errors) or 2 (could not run).",
     )
     add_paths(parser)
-    parser.add_argument("--output", choices=FORMATS, default="text")
-    for switch in _SWITCHES:
-        parser.add_argument(
-            f"--{switch.replace('_', '-')}",
-            action="append",
-            default=[],
-            choices=[code.value for code in Code],
-            metavar="CODE",
-        )
+    add_reporting(parser)
     add_python(parser)
     add_entries(parser)
     parser.add_argument(
@@ -42,6 +34,22 @@ def add_command(commands: Any) -> None:
     )
     parser.add_argument("--watch", action="store_true", help="check again on each save")
     parser.set_defaults(run=run)
+
+
+def add_reporting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--output", choices=FORMATS, default="text")
+    for switch in _SWITCHES:
+        parser.add_argument(
+            f"--{switch.replace('_', '-')}",
+            action="append",
+            default=[],
+            choices=[code.value for code in Code],
+            metavar="CODE",
+        )
+
+
+def codes_of(options: argparse.Namespace) -> dict[str, list[str]]:
+    return {switch: getattr(options, switch) for switch in _SWITCHES}
 
 
 def processes(text: str) -> int:
@@ -59,7 +67,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> int:
-    codes = {switch: getattr(options, switch) for switch in _SWITCHES}
+    codes = codes_of(options)
     project = Project(options.paths, python=options.python, codes=codes, entries=options.entries)
     reading = Reading(project)
     errors: list[Path] = []

@@ -71,7 +71,7 @@ def _escaped(text: str, also: str = "") -> str:
     return "".join(f"%{ord(c):02X}" if c in f"%\r\n{also}" else c for c in text)
 
 
-FORMATS: dict[str, Callable[[Report, Diagnostic], str]] = {
+FORMATS: dict[str, Callable[[File | Report, Diagnostic], str]] = {
     "text": as_text,
     "json": as_json,
     "github": as_github,

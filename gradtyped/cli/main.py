@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.api import RECURSION_LIMIT, UsageError
-from gradtyped.cli import annotate, check
+from gradtyped.cli import annotate, check, probe
 from gradtyped.cli.options import add_entries, add_paths, add_python
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
+_RUN_A_COMMAND = "annotate", "probe", "record"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gradtyped", description="Check PyTorch code's tensors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    adders = check.add_command, _add_explain, _add_coverage, annotate.add_command, _add_lsp
-    for add_command in adders:
+    reading = check.add_command, _add_explain, _add_coverage
+    running = probe.add_command, annotate.add_command
+    for add_command in *reading, *running, _add_lsp:
         add_command(commands)
     options = _parse(parser, sys.argv[1:] if arguments is None else [*arguments])
     if isinstance(sys.stdout, io.TextIOWrapper):  # Messages quote source, which may not fit a pipe.
@@ -41,8 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """argparse would take the command that `annotate` runs for more paths."""
-    at = words.index("--") if words[:1] == ["annotate"] and "--" in words else len(words)
+    """argparse would take the command to run for more paths."""
+    at = words.index("--") if "--" in words and words[0] in _RUN_A_COMMAND else len(words)
     command = words[at + 1 :] if at < len(words) else None
     return parser.parse_args(words[:at], argparse.Namespace(command=command))
 

@@ -7,15 +7,18 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gradtyped.checker.api import UsageError
+from gradtyped.checker.api import Project, UsageError
+from gradtyped.recording.inside.job import Job
 
 # How long the command's processes get to end by themselves.
 GRACE_SECONDS = 5
+RECORDER = "recording.inside.recorder:Recorder"
 _STARTUP = Path(__file__).with_name("startup")
 
 
@@ -32,18 +35,55 @@ class Ending(NamedTuple):
     status: int | None
     was_interrupted: bool = False
 
+    def told(self, seconds: float | None) -> str:
+        """What the command did, in words. `seconds` is the time that it was given."""
+        if self.status is None:
+            return "was interrupted" if self.was_interrupted else f"was stopped after {seconds:g} s"
+        if self.status < 0:
+            return f"was killed by signal {-self.status}"
+        return f"failed with exit status {self.status}" if self.status else "ended"
 
-def environment(folder: Path, files: Sequence[Watched]) -> dict[str, str]:
+
+class Watch(NamedTuple):
+    """`results` is the folder into which the watcher writes."""
+
+    variables: dict[str, str]
+    results: Path
+
+    def run(self, command: Sequence[str], seconds: float | None) -> Ending:
+        return run(command, self.variables, seconds)
+
+
+@contextmanager
+def watching(files: Sequence[Watched], watcher: str, **settings: object) -> Iterator[Watch]:
+    with tempfile.TemporaryDirectory(prefix="gradtyped-", ignore_cleanup_errors=True) as folder:
+        yield Watch(environment(Path(folder), files, watcher, **settings), Path(folder, "calls"))
+
+
+def sources_of(project: Project) -> list[Path]:
+    """The Python files that it selects, by their real paths."""
+    paths = (project.folder / path for path in project.selected())
+    return [path.resolve() for path in paths if path.suffix in (".py", ".pyw") and path.is_file()]
+
+
+def is_test(path: Path) -> bool:
+    """By pytest's conventions."""
+    is_named = path.match("test_*.py") or path.match("*_test.py") or path.name == "conftest.py"
+    return is_named or not {"test", "tests"}.isdisjoint(path.parts)
+
+
+def environment(
+    folder: Path, files: Sequence[Watched], watcher: str = RECORDER, **settings: object
+) -> dict[str, str]:
     """Prepare the folder. A Python that starts with the result records into it."""
     (folder / "calls").mkdir()
-    table = [
-        (os.path.realpath(path), [[getattr(n, name) for name in n._attributes] for n in loads])
-        for path, loads in files
-    ]
+    paths = [os.path.realpath(path) for path, _ in files]
+    loads = [[[getattr(n, name) for name in n._attributes] for n in loads] for _, loads in files]
     # A function that was saved by a run on other code must not pass for one of these files.
     digest = hashlib.sha256(repr([(path, path.read_bytes()) for path, _ in files]).encode())
-    watcher = f"__gradtyped_{digest.hexdigest()[:12]}__"
-    (folder / "files.json").write_text(json.dumps([watcher, table]), "utf-8")
+    builtin = f"__gradtyped_{digest.hexdigest()[:12]}__"
+    job = Job(str(folder / "calls"), paths, loads, watcher, builtin, settings)
+    (folder / "job.json").write_text(json.dumps(job._asdict()), "utf-8")
     search = filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))
     return os.environ | {
         "GRADTYPED_RECORDING": str(folder),

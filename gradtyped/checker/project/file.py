@@ -65,6 +65,10 @@ class File:
         """What to report, after mypy's settings and ignore comments."""
         return [] if self.is_ignored else self._suppression.apply(self.findings(lines))
 
+    def unsuppressed(self, found: list[Diagnostic]) -> list[Diagnostic]:
+        """The same, for what a run has found."""
+        return self._suppression.apply(found)
+
     def findings(self, lines: range | None = None) -> list[Diagnostic]:
         """Every diagnostic, for mypy, which applies its own settings."""
         if self._suppression.starts_with_ignore:  # mypy drops the code, and forgets the comment.

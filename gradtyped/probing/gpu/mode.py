@@ -44,34 +44,47 @@ _QUESTIONS = names(
     register_hook requires_grad size storage storage_offset stride tolist untyped_storage"""
 )
 Call = Callable[..., Any]
+# pytest leaves these frames out of its tracebacks.
+__tracebackhide__ = True
 
 
-class SimulatedGpu(TorchFunctionMode):
-    """`on_failure` is told of each exception that leaves torch.
+class RealGpu(TorchFunctionMode):
+    """It changes nothing. `on_failure` is told of each exception that leaves torch."""
 
-    With `doubts_cpu`, a device that names the CPU may stand for the GPU, as one does that the
-    program chose before the simulation began.
+    def __init__(self, on_failure: Callable[[Exception], None] | None = None) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.on_failure = on_failure
+
+    def __torch_function__(self, func: Call, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        try:
+            return self._call(func, args, kwargs or {})
+        except Exception as error:
+            if self.on_failure:
+                self.on_failure(error)
+            raise
+
+    def _call(self, func: Call, args: Any, kwargs: Any) -> Any:
+        return func(*args, **kwargs)
+
+
+class SimulatedGpu(RealGpu):
+    """With `doubts_cpu`, a device that names the CPU may stand for the GPU.
+
+    That is so of one that the program chose before the simulation began.
     """
 
     def __init__(
         self, on_failure: Callable[[Exception], None] | None = None, *, doubts_cpu: bool = False
     ) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__(on_failure)
         self.current = 0
-        self.on_failure = on_failure
         self.doubts_cpu = doubts_cpu
         # What a tensor of unknown place reports.
         self.likely = 0
 
-    def __torch_function__(self, func: Call, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        __tracebackhide__ = True
+    def _call(self, func: Call, args: Any, kwargs: Any) -> Any:
         handle, name = _handler(func)
-        try:
-            return handle(self, name, func, args, kwargs or {})
-        except Exception as error:
-            if self.on_failure:
-                self.on_failure(error)
-            raise
+        return handle(self, name, func, args, kwargs)
 
     def place_named(self, device: Any) -> Place | None:
         """None for a device that is not simulated, such as meta."""
@@ -107,7 +120,7 @@ class SimulatedGpu(TorchFunctionMode):
         if is_cpu(place):
             result = func(*args, **kwargs)
         else:
-            if is_autocast and not writes and kwargs.get("out") is None:
+            if is_autocast and not writes and kwargs.get("out") is kwargs.get("dtype") is None:
                 args, kwargs = precision.autocast(name, (args, kwargs), tensors)
             result = precision.with_cuda_kernels(name, func, args, kwargs)
         mark_new(result, tensors, place)
@@ -257,6 +270,10 @@ class SimulatedGpu(TorchFunctionMode):
 class _Unplaced(TorchDispatchMode):
     """Marks what autograd's engine makes, which no torch function mode sees."""
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Which would take seconds to import.
+
     def __torch_dispatch__(self, func: Call, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         with torch._C.DisableTorchFunction():
             result = func(*args, **(kwargs or {}))
@@ -299,6 +316,7 @@ _HANDLERS: dict[str, Call] = {
 _ATTRIBUTES: dict[str, Call] = {
     **dict.fromkeys(("device", "is_cuda", "is_cpu"), _GPU._location),
     **dict.fromkeys(("grad", "_grad"), _GPU._grad),
+    **dict.fromkeys(("data", "T", "mT"), _GPU._operator),
 }
 
 

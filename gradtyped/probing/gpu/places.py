@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ ANYWHERE = "anywhere"
 
 _MARK = "_gradtyped_place"
 _PLAIN = (Tensor, torch.nn.Parameter)
+_doubts_the_earlier = False
 _without_storage: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
 
 
@@ -47,10 +49,24 @@ def storage_of(tensor: Tensor) -> object | None:
 
 def place_of(target: Tensor | torch.UntypedStorage) -> Place:
     storage = storage_of(target) if isinstance(target, Tensor) else target
-    place: Place = (
-        _without_storage.get(target, ANYWHERE) if storage is None else getattr(storage, _MARK, CPU)
+    place: Place | None = (
+        _without_storage.get(target, ANYWHERE) if storage is None else getattr(storage, _MARK, None)
     )
-    return place
+    if place is None and _doubts_the_earlier:
+        is_new = any(each is target for each in gc.get_objects())
+        mark(target, place := CPU if is_new else ANYWHERE)
+    return CPU if place is None else place
+
+
+def doubt_the_earlier() -> None:
+    """From now on, the tensors that exist already are anywhere, unless they get a mark.
+
+    A mode does not see `torch.Tensor(...)` or `from_numpy`, so the lack of a mark cannot tell old
+    from new. The collector can, and without a walk over the heap: it lists no frozen object.
+    """
+    global _doubts_the_earlier
+    gc.freeze()
+    _doubts_the_earlier = True
 
 
 def mark(target: Tensor | torch.UntypedStorage, place: Place) -> None:

@@ -22,7 +22,7 @@ LOWERED = names(
     linalg_vecdot linear lstm_cell matmul mm mv prelu rnn_relu_cell rnn_tanh_cell
     scaled_dot_product_attention _scaled_dot_product_flash_attention _thnn_fused_gru_cell
     _thnn_fused_lstm_cell
-    __matmul__ linalg_matmul gru lstm rnn_relu rnn_tanh"""
+    __matmul__ linalg_matmul linalg_matrix_power matrix_power gru lstm rnn_relu rnn_tanh"""
 )
 IN_FLOAT32 = names(
     """_upsample_bicubic2d_aa _upsample_bilinear2d_aa _upsample_nearest_exact1d
@@ -36,7 +36,8 @@ IN_FLOAT32 = names(
     upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d
     upsample_nearest3d upsample_trilinear3d
     arccos arcsin cross_entropy_loss linalg_norm nll_loss_nd pairwise_distance special_erfinv
-    special_expm1 special_log1p special_log_softmax special_logsumexp special_softmax square"""
+    special_expm1 special_log1p special_log_softmax special_logsumexp special_softmax square
+    cumulative_trapezoid trapezoid trapz"""
 )
 WIDENED = names(
     """addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add tensordot vdot

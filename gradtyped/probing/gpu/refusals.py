@@ -21,11 +21,15 @@ LED_BY_THE_FIRST = names(
     """copy fill view_as expand_as reshape_as resize_as is_same_size is_set_to result_type set new
     new_empty new_empty_strided new_full new_ones new_tensor new_zeros module_load __deepcopy__
     _has_compatible_shallow_copy_type tensor_split split split_with_sizes __setstate__
-    broadcast_tensors atleast_1d atleast_2d atleast_3d _foreach_copy"""
+    broadcast_tensors atleast_1d atleast_2d atleast_3d _foreach_copy
+    as_strided_scatter diagonal_scatter select_scatter slice_scatter"""
 )
 # Their integer arguments are lengths, which may stay on the CPU.
 _WITH_LENGTHS = names("lstm gru rnn_tanh rnn_relu ctc_loss")
-_JOINING = names("cat concat concatenate stack hstack vstack dstack column_stack row_stack")
+# They take no number from the CPU.
+_JOINING = names(
+    "cat concat concatenate stack hstack vstack dstack column_stack row_stack complex polar"
+)
 _INDEXING = names("__getitem__ __setitem__ index_put")
 _FOR_FLOATS = names(
     """addbmm addmm addmv avg_pool1d avg_pool2d avg_pool3d baddbmm bilinear bmm conv1d conv2d conv3d

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import importlib
 import inspect
 import json
 import os
@@ -14,27 +15,30 @@ from types import CodeType
 from typing import Any
 
 from . import instrument
+from .job import Job
 from .recorder import Recorder
 
 Compiler = Callable[[str], "CodeType | None"]
 
 
 def install(folder: str) -> None:
-    with open(os.path.join(folder, "files.json"), encoding="utf-8") as file:
-        name, files = json.load(file)
-    watched = {path: (number, loads) for number, (path, loads) in enumerate(files)}
-    recorder = Recorder(os.path.join(folder, "calls"))
-    vars(builtins)[name] = recorder
+    with open(os.path.join(folder, "job.json"), encoding="utf-8") as file:
+        job = Job(**json.load(file))
+    watched = {path: number for number, path in enumerate(job.files)}
+    module, _, name = job.watcher.partition(":")
+    watcher = getattr(importlib.import_module(f"...{module}", __package__), name)(job)
+    vars(builtins)[job.builtin] = watcher
 
     def compiled(path: str) -> CodeType | None:
-        found = watched.get(os.path.realpath(path))
-        if found is None:
+        number = watched.get(os.path.realpath(path))
+        if number is None:
             return None
         with open(path, "rb") as source:
-            return instrument.compiled(source.read(), path, name, *found)
+            return instrument.compiled(source.read(), path, job.builtin, number, job.loads[number])
 
     _watch_imports(compiled)
-    _watch_torchscript(recorder)
+    if isinstance(watcher, Recorder):
+        _watch_torchscript(watcher)
     if os.path.realpath(sys.argv[0]) in watched:
         _watch_script(compiled)
 

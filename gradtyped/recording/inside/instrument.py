@@ -45,7 +45,11 @@ def _can_be_probed(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
 def _probe(function: ast.FunctionDef | ast.AsyncFunctionDef, watcher: str, place: str) -> None:
     spec = function.args
     names = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)]
-    key = " ".join([place, *names])
+    starred = [
+        (stars, rest.arg) for stars, rest in (("*", spec.vararg), ("**", spec.kwarg)) if rest
+    ]
+    key = " ".join([place, *names, *(stars + name for stars, name in starred)])
+    names += [name for _, name in starred]
     enter = f"{watcher}.gates[{key!r}]() and {watcher}.enter({', '.join([repr(key), *names])})"
     start = _parsed(f"try: {_CALL} = {enter}\nexcept NameError: {_CALL} = None", function)
     if any(isinstance(part, (ast.Yield, ast.YieldFrom)) for part in _own_parts(function)):

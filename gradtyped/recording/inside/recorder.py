@@ -17,6 +17,7 @@ from itertools import cycle, repeat
 from typing import Any, NamedTuple, TypeVar
 
 from . import values
+from .job import Job
 
 # Of the calls with one outline, so many are looked at, and then one in every `STRIDE`.
 FIRST_CALLS, STRIDE = 256, 127
@@ -44,8 +45,8 @@ class Call(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, job: Job) -> None:
+        self.folder = job.folder
         # Whether a function's next call is to `enter` at all. Asking runs no Python.
         self.gates: dict[str, Callable[[], bool]] = defaultdict(lambda: repeat(True).__next__)
         self._watches: dict[str, Watch] = {}
@@ -134,9 +135,9 @@ class Recorder:
 
 
 def _described(key: str, arguments: tuple[Any, ...]) -> Call | None:
-    names = key.split()[3:]
+    names = [name for name in key.split()[3:] if name[0] != "*"]
     try:
-        described = dict(zip(names, map(values.described, arguments), strict=True))
+        described = dict(zip(names, map(values.described, arguments), strict=False))
     except values.Traced:
         return None
     sizes = {name: value for name, value in described.items() if type(value) is int}

@@ -3,23 +3,18 @@
 import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-
-
-def _load(spec: "ModuleSpec | None") -> None:
-    if spec is not None and spec.loader is not None:
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-
+from importlib.machinery import ModuleSpec, PathFinder
 
 _HERE = os.path.dirname(__file__)
-_PROBE = os.path.join(os.path.dirname(_HERE), "inside", "__init__.py")
 sys.path[:] = [folder for folder in sys.path if folder != _HERE]
-_load(
-    importlib.util.spec_from_loader(
-        "_gradtyped_probe", SourceFileLoader("_gradtyped_probe", _PROBE)
-    )
-)
-importlib.import_module("_gradtyped_probe.hooks").install(os.environ["GRADTYPED_RECORDING"])
+# Under another name and without its `__init__`, since the program may use a gradtyped of its own.
+_package = importlib.util.module_from_spec(ModuleSpec("_gradtyped", None, is_package=True))
+_package.__path__.append(os.path.dirname(os.path.dirname(_HERE)))
+sys.modules[_package.__name__] = _package
+_hooks = importlib.import_module("_gradtyped.recording.inside.hooks")
+_hooks.install(os.environ["GRADTYPED_RECORDING"])
 # The program may have one of its own, which this one has hidden.
-_load(PathFinder.find_spec("sitecustomize"))
+_spec = PathFinder.find_spec("sitecustomize")
+if _spec is not None and _spec.loader is not None:
+    _own = sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(_own)

@@ -1,0 +1,121 @@
+"""A passing call, and one more run of it."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.overrides import TorchFunctionMode
+
+from ..recording.inside.calls import Call, Constructions
+from ..recording.inside.writing import Writer
+from .children import confine, in_child
+from .findings import Finding, Sources, Unknown, start_of
+from .tensors import held_by, parts_of
+
+Shape = tuple[int, ...]
+
+
+class Outcome(NamedTuple):
+    """What a run gave: a mistake, or else the shapes of its result."""
+
+    use: str
+    finding: Finding | None = None
+    shapes: tuple[Shape, ...] = ()
+    # Whatever else a variation wants to know of the run.
+    seen: Any = None
+
+
+class Subject:
+    """A variation changes it in place, since each runs in a copy of the process."""
+
+    def __init__(
+        self, call: Call, built: Constructions, sources: Sources, settings: dict[str, Any]
+    ) -> None:
+        self.call, self.built, self.sources, self.settings = call, built, sources, settings
+        function = inspect.unwrap(call.function)
+        self.code, self.scope = function.__code__, function.__globals__
+        self.start = start_of(self.code)
+        self.model = call.owner if isinstance(call.owner, nn.Module) else None
+        self.is_forward = self.model is not None and call.name == "forward"
+        self.inputs = held_by((call.args, call.kwargs))
+        given = (part for _, part in parts_of((call.owner, call.args, call.kwargs)))
+        self.models = [part for part in given if isinstance(part, nn.Module)]
+        if call.owner is not None:  # A class may inherit the method from another file.
+            home = sys.modules.get(type(call.owner).__module__)
+            self.scope = vars(home) if home else self.scope
+
+    def weights(self) -> list[Tensor]:
+        return [t for model in self.models for t in (*model.parameters(), *model.buffers())]
+
+    def batch_norms(self) -> list[_BatchNorm]:
+        layers = (layer for model in self.models for layer in model.modules())
+        return [layer for layer in layers if isinstance(layer, _BatchNorm)]
+
+    def writer(self) -> Writer:
+        return Writer(self.scope, self.built, lambda text: len(text) <= 40)
+
+    def rebuilt(self, **changes: Any) -> nn.Module:
+        """Another model like this one. Raises `Unknown` if it was not seen being built."""
+        made = self.built.of(self.model)
+        if made is None:
+            raise Unknown("it is not known how the model was built")
+        model: nn.Module = made._replace(kwargs=made.kwargs | changes).run()
+        return model.train(self.call.owner.training)
+
+    def trial(self, work: Callable[[], Outcome]) -> Outcome:
+        """Raises `Unknown`."""
+
+        def confined() -> Outcome:
+            confine(self.settings["seconds"], self.settings["memory"])
+            return work()
+
+        return in_child(confined)
+
+    def run(self, then: Callable[[Any], Finding | None] = lambda _: None) -> Outcome:
+        """Make the call as it is now. `then` goes on with its result, and may find a mistake."""
+        use = self.writer().use(self.call)
+        try:
+            result = self.call.run()
+            finding = then(result)
+        except Unknown:
+            raise
+        except Exception as error:
+            return Outcome(use, self.sources.finding(error))
+        shapes = (() if tensor.is_nested else tuple(tensor.shape) for tensor in held_by(result))
+        return Outcome(use, finding, tuple(shapes))
+
+
+class Steps(TorchFunctionMode):
+    """Tells `note` of each of torch's functions that has run: its name, arguments and result."""
+
+    def __init__(self, note: Callable[[str, Any, Any, Any], None]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._note = note
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = getattr(func, "__name__", "")
+        with suppress(RuntimeError):  # An unusual tensor must not fail the call.
+            name = getattr(func.__self__, "__name__", "") if name == "__get__" else name
+            self._note(name, args, kwargs or {}, result)
+        return result
+
+
+def only(outcome: Outcome, *codes: str) -> Outcome:
+    """A failure that the change cannot cause shows that something else has changed too."""
+    if outcome.finding and outcome.finding.code not in codes:
+        raise Unknown(outcome.finding.message)
+    return outcome
+
+
+def warm_up() -> None:
+    """What torch reads from files on first use, a confined process cannot."""
+    torch.set_num_threads(1)
+    torch.backends.cpu.get_cpu_capability()

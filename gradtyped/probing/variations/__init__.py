@@ -1,0 +1,1 @@
+"""One file for each free choice. A variation gives an outcome, or None if it does not apply."""

@@ -1,0 +1,284 @@
+"""One run has all the cases, since each run must import torch."""
+
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="variations need Linux")
+
+WRONG = """\
+import numpy as np
+import torch
+from torch import nn
+
+class Base(nn.Module):
+    def __init__(self, width=4):
+        super().__init__()
+        self.fc = nn.Linear(width, width)
+
+class Noise(Base):
+    def forward(self, x):
+        return self.fc(x) + torch.randn(x.shape)  # E: device
+
+class Legacy(Base):
+    def forward(self, x):
+        return self.fc(x) * torch.Tensor([1, 2, 3, 4])  # E: device
+
+class Table(Base):
+    def __init__(self, width):
+        super().__init__(width)
+        self.table = torch.ones(width)
+    def forward(self, x):
+        return x * self.table  # E: device
+
+class Logs(Base):
+    def forward(self, x):
+        self.mean = np.mean(x.detach().numpy())  # E: device
+        return x + 1
+
+class FirstGpu(Base):
+    def forward(self, x):
+        shift = torch.ones(4)
+        return x + (shift.cuda() if x.is_cuda else shift)  # E: device
+
+class Filled(Base):
+    def forward(self, x):  # E: device
+        out = torch.zeros(x.shape)
+        out[:] = self.fc(x)
+        return out
+
+class Squeezed(Base):
+    def forward(self, x):
+        pooled = x.mean(1, keepdim=True).squeeze()  # E: shape
+        return self.fc(pooled)
+
+class Heads(Base):
+    def forward(self, x, mask):
+        scores = self.fc(x).unflatten(-1, (2, 2)).transpose(1, 2)
+        return scores.masked_fill(mask[:, :, None], 0)  # E: shape
+
+class Mixing(Base):
+    def forward(self, x):
+        h = self.fc(x)
+        weights = h.softmax(0)  # E: axis
+        return weights * h
+
+class Flat(Base):
+    def forward(self, x):
+        return x.view(len(x), -1)  # E: layout
+
+class Overwrites(Base):
+    def forward(self, x):
+        h = self.fc(x).sigmoid()
+        h += x  # E: grad
+        return h.relu()
+
+class Rewraps(Base):
+    def forward(self, x):
+        return torch.tensor([row.item() for row in self.fc(x).sum(1)]).to(x)  # E: grad
+
+class Ignored(Base):
+    def forward(self, x):
+        return x + torch.ones(4)  # type: ignore[tensor-device]
+
+def masked_mean(x, lengths):
+    mask = torch.arange(x.shape[1]) < lengths[:, None].to(x.device)  # E: device
+    return (x * mask).mean()
+
+def calls():
+    x, sequence = torch.randn(2, 4), torch.randn(2, 5, 4)
+    for kind in Noise, Legacy, Table, Logs, FirstGpu, Filled, Mixing, Overwrites, Rewraps, Ignored:
+        kind(4)(x)
+    Squeezed()(sequence), Flat()(sequence), Heads()(sequence, torch.zeros(2, 5).bool())
+    masked_mean(x, torch.tensor([1, 2]))
+"""
+
+RIGHT = """\
+import functools
+import torch
+from torch import nn
+from wrong import Base
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+SHIFT = torch.ones(4).to(DEVICE)
+
+@functools.cache
+def scale():
+    return torch.ones(4, device=DEVICE)
+
+class Stored(Base):
+    def __init__(self, device):
+        super().__init__()
+        self.device, self.table, self.cache = device, torch.ones(4, device=device), None
+    def forward(self, x, flag=False):
+        if self.cache is None:
+            self.cache = torch.ones(4, device=x.device)
+        x = x + self.cache.data + self.table + SHIFT * scale() + torch.ones(4).to(self.device)
+        return self.fc(x if flag else -x) * torch.tensor(2.0)
+
+class Packed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.GRU(4, 4, batch_first=True)
+    def forward(self, x, lengths):
+        return self.rnn(nn.utils.rnn.pack_padded_sequence(x, lengths, True, False))[1][0]
+
+class TimeFirst(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.GRU(4, 4, bidirectional=True)
+    def forward(self, x, state=None):
+        return self.rnn(x, state)[0]
+
+class Normed(Base):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.drop = nn.BatchNorm1d(4), nn.Dropout()
+    def forward(self, x):
+        return self.drop(self.norm(self.fc(x)).relu_()) + torch.randn_like(x)
+
+class ForOneSize(Base):
+    def __init__(self, rows):
+        super().__init__()
+        self.rows = rows
+    def forward(self, x):
+        return self.fc(x.reshape(self.rows, 4))
+
+class Refuses(Base):
+    def forward(self, x):
+        assert len(x) > 1, "the size of the batch must be 2 or more"
+        if x.is_cuda:
+            raise ValueError("this device is not supported")
+        return self.fc(x)
+
+class Graph(Base):
+    def forward(self, x, edges):
+        return self.fc(x.index_add(0, edges[0], x[edges[1]]))
+
+class Frozen(Base):
+    def forward(self, x):
+        with torch.no_grad():
+            return self.fc(x).cpu()
+
+def plotted(x):
+    return x.numpy()
+
+def calls():
+    x, sequence = torch.randn(2, 4), torch.randn(2, 5, 4)
+    stored = Stored(DEVICE)
+    stored(x), stored(x, flag=True)
+    Packed()(sequence, torch.tensor([5, 3]))
+    TimeFirst()(sequence), TimeFirst()(sequence, torch.zeros(2, 5, 4))
+    Normed()(x), Refuses()(x), Frozen()(x), plotted(x)
+    ForOneSize(2)(x), ForOneSize(1)(x[:1])
+    Graph()(x, torch.tensor([[0, 1, 1], [1, 0, 1]]))
+    try:
+        Normed()(torch.ones(2, 5))
+    except RuntimeError:
+        pass
+"""
+
+EFFECTS = """\
+import os, random, socket, time
+import torch
+from torch import nn
+from wrong import Base
+
+LOG = open("log.txt", "w", buffering=1)
+MAIN = os.getpid()
+
+class Counts(Base):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.calls = nn.BatchNorm1d(4), []
+    def forward(self, x):
+        self.calls.append(random.random())
+        print("once", file=LOG)
+        return self.norm(self.fc(x.add_(1) + torch.rand_like(x)))
+
+def saves(x):
+    torch.save(x + (os.getpid() != MAIN), "saved.pt")
+
+def appends(x):
+    with open("appended.txt", "a") as file:
+        file.write("once")
+
+def connects(x, server):
+    socket.create_connection(server.getsockname()).close()
+
+def hangs(x):
+    time.sleep(0 if os.getpid() == MAIN else 100)
+
+def grows(x):
+    return x if os.getpid() == MAIN else torch.ones(2**31)
+
+def calls():
+    torch.manual_seed(0), random.seed(0)
+    model, x = Counts(), torch.zeros(2, 4).share_memory_()
+    model(x)
+    saves(x), appends(x), hangs(x), grows(x)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connects(x, server)
+        server.accept()[0].close()
+        server.setblocking(False)
+        try:
+            server.accept()
+        except BlockingIOError:
+            print("connected once")
+    print("state", len(model.calls), int(model.norm.num_batches_tracked), x.sum().item())
+    print("saved", torch.load("saved.pt").sum().item(), model.fc.weight.grad)
+    after = torch.rand(1), random.random()
+    torch.manual_seed(0), random.seed(0)
+    Counts(), torch.rand_like(x), random.random()
+    print("streams", after == (torch.rand(1), random.random()))
+"""
+MAIN = "import effects, right, wrong\nwrong.calls(), right.calls(), effects.calls()\n"
+
+
+@pytest.fixture(scope="module")
+def run(probed):
+    files = {"wrong.py": WRONG, "right.py": RIGHT, "effects.py": EFFECTS, "main.py": MAIN}
+    return probed(files, "--time-limit=1.5", "--", sys.executable, "-B", "main.py")
+
+
+def test_each_mistake_is_found_at_its_line_and_nothing_else(run):
+    assert run.found == run.expected, run.notes
+    assert run.status == 1
+
+
+def test_an_error_names_the_use_that_fails(run):
+    hints = {error["hint"] for error in run.errors}
+    assert "fails for Table(width=4)(torch.randn(2, 4)) on a GPU" in hints
+    assert "fails for FirstGpu()(torch.randn(2, 4)) on a second GPU" in hints
+    assert "fails for Squeezed()(torch.randn(1, 5, 4)) with a batch of 1" in hints
+
+
+def test_a_refusal_has_no_verdict(run):
+    assert "no verdict on Refuses.forward with a batch of 1: the code refuses it" in run.notes
+
+
+def test_the_program_keeps_its_state_and_its_random_streams(run):
+    for line in "state 1 1 8.0", "saved 8.0 None", "streams True":
+        assert line in run.notes.splitlines()
+
+
+def test_a_variation_writes_nothing_and_connects_to_nothing(run):
+    assert (run.folder / "log.txt").read_text() == "once\n"
+    assert (run.folder / "appended.txt").read_text() == "once"
+    assert "connected once" in run.notes
+    written = {path.name for path in run.folder.iterdir() if path.suffix != ".py"}
+    assert written == {".git", "log.txt", "appended.txt", "saved.pt"}
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "skipped appends: it would write a file",
+        "skipped connects: ",
+        "skipped hangs: it ran past the time limit",
+        "skipped grows: ",
+        "skipped saves: ",
+    ],
+)
+def test_what_cannot_be_run_again_is_named(run, note):
+    assert note in run.notes
