@@ -136,6 +136,10 @@ class Dataset:
             return self._like(self._row)
         kept = kept if remove_columns is None else kept.remove_columns(remove_columns)
         added = {name: _stored(value) for name, value in known_entries(new).items()}
+        for name, value in dict(added).items():
+            added[name] = (
+                value if _is_stored_so(value, self._row.get(name), self._is_open) else data_on()
+            )
         row = {**kept._row, **added} if is_complete(new) else added
         # A function of batches may give another number of rows.
         return self._like(
@@ -217,6 +221,14 @@ class Dataset:
 
     def class_encode_column(self, column, include_nulls=False):
         return self._like({**self._row, column: some_size()})
+
+def _is_stored_so(value, old, is_open):
+    """A column that is replaced keeps its type where the new values allow it."""
+    if old is None and not is_open:
+        return True
+    while surely(isinstance(value, list)):
+        value, old = first_of(value), first_of(old) if isinstance(old, list) else old
+    return kind_of(value) == "int" and not surely(isinstance(old, float))
 
 def _open(row, is_open):
     return with_other_entries(row, data_on()) if is_open else dict(row)

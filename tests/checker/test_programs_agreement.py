@@ -13,8 +13,10 @@ pytestmark = pytest.mark.libraries
 
 HERE = Path(__file__).parent
 PRELUDE = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
-# These need a GPU, a process of their own, a service or a saved file.
-CANNOT_RUN = re.compile(r'\.cuda\(|"cuda"|error: device|wandb|onnx|mixed_precision|for good|hub/')
+# These need a GPU, a process of their own, a service or a file.
+CANNOT_RUN = re.compile(
+    r'\.cuda\(|"cuda"|error: device|wandb|onnx|mixed_precision|for good|hub/|ScriptModule'
+)
 READ = sorted((HERE / "programs").glob("*.case"))
 STUBBED = [
     HERE / "cases" / f"{name}.case" for name in ("wrappers", "lightning", "values", "weights")

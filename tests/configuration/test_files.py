@@ -100,3 +100,25 @@ def test_editing_adding_or_removing_the_file_renews_the_result(write):
         assert (Digests(project).of(path, inputs) != digest) == is_changed
         project.refresh(installed=False)
         assert len(project.open(path).diagnostics()) == errors
+
+
+def header_of(**shapes):
+    text = json.dumps({key: {"shape": shape} for key, shape in shapes.items()}).encode()
+    return len(text).to_bytes(8, "little") + text + bytes(2**21)
+
+
+@pytest.mark.parametrize(
+    ("content", "codes"),
+    [
+        (header_of(weight=[2, 4], bias=[2]), []),
+        (header_of(weight=[3, 4], bias=[3]), ["tensor-shape"]),
+        (header_of(weight="wide"), []),
+        (header_of(weight=[3, 4])[:20], []),
+        (b"version https://git-lfs", []),
+    ],
+    ids=range(5),
+)
+def test_the_header_of_a_safetensors_file_gives_its_shapes(write, content, codes):
+    source = "from safetensors.torch import load_file\n"
+    source += "nn.Linear(4, 2).load_state_dict(load_file('w.safetensors'))"
+    assert [d.code for d in write({"a.py": source, "w.safetensors": content}).said()] == codes

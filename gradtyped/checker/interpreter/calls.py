@@ -35,6 +35,7 @@ from gradtyped.checker.values.definitions import Class, Function, ModeSwitch, Pa
 from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor
 from gradtyped.checker.values.traversal import reachable
+from gradtyped.checker.values.weights import weights_in
 from gradtyped.types.dtypes import ANY
 
 # Packages whose functions change no list or tensor that they are given.
@@ -162,7 +163,7 @@ def _call_external(run: Run, path: str, arguments: Items, keywords: Keywords) ->
         if path.count(".") == 1 and path.endswith("_"):
             return operations.call_tensor_method(run, path[6:], arguments, keywords)
         given = (*arguments, *keywords.values())
-        forget(run, tuple(value for value in given if isinstance(value, Instance | Function)))
+        forget(run, tuple(v for v in given if isinstance(v, Instance | Function) or weights_in(v)))
         forget_tensors(run, keywords.get("out"))
     return Unknown()
 

@@ -227,6 +227,13 @@ def any_row(op: Op, rows: Value, depth: int = 3) -> Value:
         if tables and all(table.keys() == tables[0].keys() for table in tables):
             columns = {key: tuple(table[key] for table in tables) for key in tables[0]}
             return Dict(op.run.heap, {k: any_row(op, c, depth - 1) for k, c in columns.items()})
+        records = [item for item in items if isinstance(item, Instance) and item.cls.module.is_stub]
+        if len({(record.cls, *record.attributes) for record in records}) == 1:
+            joined = records[0].blank_copy()
+            for name in records[0].attributes:
+                column = tuple(record.attributes[name] for record in records)
+                op.run.heap.write(joined.attributes, name, any_row(op, column, depth - 1))
+            return joined
         lists = [as_items(item) or () for item in items if type(item) in (tuple, List)]
         if len({*map(len, lists)}) == 1 and all(map(is_exact, lists)):
             row = tuple(any_row(op, column, depth - 1) for column in zip(*lists, strict=True))
@@ -255,3 +262,10 @@ def some_rows(op: Op, sample: Value) -> Value:
         return Dim.unknown(minimum=None) if isinstance(leaf, Dim) and reach_of(leaf) else leaf
 
     return on_leaves(op, sample, any_value)
+
+
+@rule("gradtyped_stubs.loaders.count_indexed")
+def count_indexed(op: Op, indices: Value) -> Value:
+    """One more than the greatest index."""
+    found = reach_of(indices)
+    return Dim.unknown() if found is None else found.most + 1

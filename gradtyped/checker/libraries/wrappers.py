@@ -23,7 +23,6 @@ from gradtyped.checker.values.tensors import Tensor
 _LOGGING = {
     "wandb": "Audio Histogram Image Table Video config.update log summary.update unwatch watch",
     "mlflow": "log_dict log_metric log_metrics log_param log_params pytorch.log_model",
-    "safetensors.torch": "save_file save_model",
     "pprint": "pformat pprint",
 }
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 MAX_BYTES = 1024 * 1024
+# Of such a file only the header is read, whose length comes first.
+SAFETENSORS = ".safetensors"
 
 
 class DataFile(NamedTuple):
@@ -31,7 +33,8 @@ def read_data(path: Path) -> DataFile:
         if not stat.S_ISREG(path.stat().st_mode):  # Reading a pipe or a device may never end.
             return DataFile(None)
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            length = int.from_bytes(file.read(8), "little") if path.suffix == SAFETENSORS else None
+            content = file.read(MAX_BYTES + 1)[:length]
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return DataFile(None)
     except OSError as error:

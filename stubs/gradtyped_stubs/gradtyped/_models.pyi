@@ -3,6 +3,7 @@ from copy import deepcopy
 import torch
 from gradtyped._combinators import as_module
 from gradtyped_stubs import convert, forget_placement, with_values
+from gradtyped_stubs.weights import check_loaded, note_saved, saved_in, state_of
 from torch.nn import Module
 
 def parameter(shape, init, *, dtype=None, device=None, requires_grad=True):
@@ -22,11 +23,15 @@ def forward(model, /, *inputs, generator=None, **side):
     return model(*inputs, **side)
 
 def load(spec, path, *, device=None, dtype=None, **options):
-    return initialize(spec, None, device=device, dtype=dtype)
+    return from_state_dict(spec, saved_in(path), device=device, dtype=dtype, **options)
 
-def save(model, path, **options): ...
-def from_state_dict(spec, state, **options):
-    return load(spec, None, **options)
+def save(model, path, **options):
+    note_saved(None if options else state_of(model), path)
+
+def from_state_dict(spec, state, *, device=None, dtype=None, **options):
+    if not options:
+        check_loaded(spec, state, False)
+    return initialize(spec, None, device=device, dtype=dtype)
 
 def to_state_dict(model, *, prefix=""): ...
 

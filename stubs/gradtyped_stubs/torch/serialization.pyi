@@ -1,2 +1,7 @@
+from gradtyped_stubs.weights import note_saved, saved_in
+
 def save(obj, f, *args, **kwargs):
-    pass
+    note_saved(obj, f)
+
+def load(f, *args, **kwargs):
+    return saved_in(f)

@@ -1,6 +1,6 @@
 """Decorators and wrappers whose effect is known."""
 
-from gradtyped.checker.interpreter import calls, signatures
+from gradtyped.checker.interpreter import calls, names, signatures
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.values.core import External, Instance, Unknown, Value
@@ -18,7 +18,6 @@ _UNCHANGED = "gradtyped_stubs.unchanged"
     "gradtyped.runtime.decorator.checked",
     "jaxtyping.jaxtyped",
     "huggingface_hub.dataclasses.strict",
-    "torch.compile",
     "torch.compiler.allow_in_graph",
     "torch._dynamo.disable",
     "torch.fx.wrap",
@@ -28,6 +27,7 @@ _UNCHANGED = "gradtyped_stubs.unchanged"
     "torch.jit.export",
     "torch.jit.ignore",
     "torch.jit.script",
+    "torch.jit.script_method",
     "torch.jit.unused",
     "typeguard.typechecked",
     "typing.final",
@@ -39,6 +39,18 @@ def unchanged(op: Op, target: Value = None, /, **options: Value) -> Value:
     if isinstance(target, Function | Class | Descriptor | ModeSwitch | Instance | Partial):
         return target
     return Unknown() if type(target) is Unknown else External(_UNCHANGED)
+
+
+@rule("torch.compile")
+def compiled(op: Op, target: Value = None, /, **options: Value) -> Value:
+    """A library's model stays as it is, so that the library's stubs still know it."""
+    bases = target.cls.known_mro if isinstance(target, Instance) and target.cls.is_module else ()
+    if bases and all(
+        cls.module.name.startswith("torch.nn.modules") for cls in bases if cls.module.is_stub
+    ):
+        wrapper = names.member_of(op.run, "torch._dynamo.eval_frame", "OptimizedModule")
+        return calls.call(op.run, wrapper, (target,), {})
+    return unchanged(op, target)
 
 
 @rule("functools.wraps")

@@ -54,7 +54,8 @@ class EarlyStoppingCallback:
     def __init__(self, *arguments, **options): ...
 
 def _inner(model):
-    """The model inside an adapter's wrapper."""
+    """The model inside the wrapper of an adapter or of the compiler."""
+    model = model._orig_mod if surely(type(model).__name__ == "OptimizedModule") else model
     return model.get_base_model() if surely(type(model).__name__ == "PeftModel") else model
 
 class Trainer:

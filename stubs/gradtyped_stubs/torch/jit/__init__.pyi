@@ -1,4 +1,7 @@
 from gradtyped_stubs import part_of
+from torch.nn import Module
+
+class ScriptModule(Module): ...
 
 def _called(function, inputs, keywords=None):
     inputs = inputs if isinstance(inputs, (tuple, list)) else (inputs,)

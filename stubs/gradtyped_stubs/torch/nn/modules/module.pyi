@@ -9,6 +9,7 @@ from gradtyped_stubs import (
     set_trainable,
     set_training,
 )
+from gradtyped_stubs.weights import check_loaded, state_of
 from torch.nn import Buffer
 
 class _Children:
@@ -116,10 +117,14 @@ class Module:
     get_submodule = get_parameter = get_buffer = modules
 
     def load_state_dict(self, state_dict, strict=True, assign=False):
+        check_loaded(self, state_dict, strict)
         if assign:
             forget_placement(self)
         return part_of(None)
 
-    def state_dict(self, *args, **kwargs): ...
-    zero_grad = extra_repr = compile = share_memory = state_dict
-    register_backward_hook = register_full_backward_hook = state_dict
+    def state_dict(self, *args, keep_vars=False, **kwargs):
+        return part_of(None) if args or kwargs else state_of(self)
+
+    def zero_grad(self, *args, **kwargs): ...
+    extra_repr = compile = share_memory = zero_grad
+    register_backward_hook = register_full_backward_hook = zero_grad
