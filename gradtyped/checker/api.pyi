@@ -25,11 +25,16 @@ from .project.notebooks import join_cells as join_cells
 from .project.project import Project as Project
 from .project.records import Records as Records
 from .project.records import fingerprint as fingerprint
+from .project.reports import Depth as Depth
 from .project.reports import Report as Report
 from .report.diagnostics import Diagnostic as Diagnostic
 from .state.codes import DESCRIPTIONS as DESCRIPTIONS
 from .state.codes import OPT_IN as OPT_IN
 from .state.codes import Code as Code
+from .state.use import Use as Use
 from .uses.checker import Checker as Checker
 from .uses.checker import check_source as check_source
 from .uses.stack import RECURSION_LIMIT as RECURSION_LIMIT
+from .uses.table import COLUMNS as COLUMNS
+from .uses.table import Cell as Cell
+from .uses.table import Row as Row

@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from gradtyped.checker.api import Code, Project
+from gradtyped.checker.api import Code, Depth, Project
 from gradtyped.cli.formats import FORMATS
 from gradtyped.cli.options import add_entries, add_paths, add_python
 from gradtyped.cli.reading import Reading
+from gradtyped.cli.reproducing import write_test
 
 _SWITCHES = "enable_error_code", "disable_error_code"
 
@@ -31,6 +32,12 @@ def add_command(commands: Any) -> None:
     )
     parser.add_argument(
         "--no-cache", action="store_false", dest="cache", help="neither use nor keep results"
+    )
+    parser.add_argument(
+        "--reproduce",
+        type=Path,
+        metavar="FOLDER",
+        help="write a pytest file there for each error whose use can be built",
     )
     parser.add_argument("--watch", action="store_true", help="check again on each save")
     parser.set_defaults(run=run)
@@ -71,28 +78,32 @@ def _check(options: argparse.Namespace) -> int:
     project = Project(options.paths, python=options.python, codes=codes, entries=options.entries)
     reading = Reading(project)
     errors: list[Path] = []
-    followed: list[bool] = []
+    depths: list[Depth] = []
+    tests: set[Path | None] = set()
     checked = gaps = 0
     for file in reading.reports(cache=options.cache, jobs=options.jobs):
         for diagnostic in file.diagnostics:
             print(FORMATS[options.output](file, diagnostic))
             errors += [file.path] * (diagnostic.severity == "error")
             gaps += diagnostic.code is Code.UNCHECKED
-        followed += file.followed
+            if options.reproduce:
+                tests.add(write_test(options.reproduce, file.path, diagnostic))
+        depths.append(file.depth)
         checked += 1
     if options.output == "text":
-        if followed:
-            print(_depth(followed))
+        if options.reproduce:
+            print(f"Wrote {counted(len(tests - {None}), 'test')} in {options.reproduce}")
+        if (depth := Depth(*map(sum, zip(*depths, strict=True)))).statements:
+            print(_depth(depth))
         print(_summary(errors, checked, len(reading.unreadable) + reading.unreadable_imports, gaps))
     return 2 if reading.unreadable else 1 if errors else 0
 
 
-def _depth(followed: list[bool]) -> str:
-    methods = counted(len(followed), "forward method")
-    return (
-        f"Followed {sum(followed)} of {methods} to the end; "
-        "`gradtyped coverage` shows how many shapes are known"
-    )
+def _depth(depth: Depth) -> str:
+    lines = counted(depth.statements, "tensor statement")
+    share = f"{100 * depth.known // depth.statements}%"
+    forwards = f", and followed {depth.followed} of {counted(depth.forwards, 'forward method')}"
+    return f"Knew the shapes in {depth.known} of {lines} ({share}){forwards * bool(depth.forwards)}"
 
 
 def _summary(errors: list[Path], checked: int, unreadable: int, gaps: int) -> str:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from gradtyped.checker.api import Level, Project
+from gradtyped.checker.api import COLUMNS, File, Level, Project, Row
 from gradtyped.cli.formats import place_text
 from gradtyped.cli.reading import Reading
 
@@ -23,7 +23,9 @@ def run(options: argparse.Namespace) -> int:
     files: dict[str, Levels] = {}
     losses: Losses = defaultdict(Counter)
     given_up: list[dict[str, Any]] = []
+    models: list[dict[str, Any]] = []
     for file in reading:
+        models += (_model(file, row) for row in file.models())
         levels = files[str(file.path)] = Levels()
         for status in file.tensors():
             levels[status.level, status.ranked] += 1
@@ -35,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
             place = _place(str(file.path), *file.cell_and_line(line))
             given_up.append({"name": name, **place, "cause": loss and loss.cause})
     report = _report(files, losses)
-    report["given_up"] = given_up
+    report["given_up"], report["models"] = given_up, models
     print(json.dumps(report) if options.output == "json" else _as_text(report, options.losses))
     if reading.unreadable:
         return 2
@@ -65,6 +67,14 @@ def _report(files: dict[str, Levels], losses: Losses) -> dict[str, Any]:
     }
 
 
+def _model(file: File, row: Row) -> dict[str, Any]:
+    cells = {
+        column: {"verdict": cell.verdict, "place": cell.place, "uses": [*map(str, cell.uses)]}
+        for column, cell in row.cells.items()
+    }
+    return {"name": row.model, **_place(str(file.path), *file.cell_and_line(row.line)), **cells}
+
+
 def _place(file: str, cell: int | None, line: int) -> dict[str, Any]:
     return {"file": file, **({"cell": cell} if cell else {}), "line": line}
 
@@ -89,7 +99,7 @@ def _percent(part: int, total: int) -> float | None:
 
 
 def _as_text(report: dict[str, Any], most: int) -> str:
-    models = _models(report["given_up"], most)
+    models = [*_table(report["models"]), *_models(report["given_up"], most)]
     if not report["total"]["tensors"]:
         return "\n".join(["Found no tensor expressions", *models])
     rows = [row for row in report["files"] if row["tensors"]]
@@ -113,6 +123,17 @@ def _losses(losses: list[dict[str, Any]]) -> Iterator[str]:
         first, *others = loss["places"]
         place = _place_text(first) + f" and {len(others)} more" * bool(others)
         yield f"{loss['cost']:>4}  {loss['cause']:<{width}}  {place}"
+
+
+def _table(models: list[dict[str, Any]]) -> Iterator[str]:
+    def text(cell: dict[str, Any]) -> str:
+        return f"fails at {cell['place']}" if cell["place"] else str(cell["verdict"])
+
+    rows = [[model["name"], *(text(model[column]) for column in COLUMNS)] for model in models]
+    heading = ["Model", *("GPU" if c == "gpu" else c.capitalize() for c in COLUMNS)]
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    for row in ([], heading, *rows) if rows else ():
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
 def _models(given_up: list[dict[str, Any]], most: int) -> Iterator[str]:

@@ -29,8 +29,8 @@ def find_error_sink(options: Options) -> Errors:
 
 
 def report(errors: Errors, diagnostic: Diagnostic) -> None:
-    line, column, end_line, end_column, severity, message, code, notes = diagnostic
-    if _leaves_code_unchecked(diagnostic):
+    line, column, end_line, end_column, severity, message, code, notes, _, is_read = diagnostic
+    if code is Code.UNCHECKED and not is_read:
         severity = "error"  # After a note, mypy would end with "Success".
     span = range(line, end_line + 1)
     reported = errors.report(
@@ -45,8 +45,3 @@ def report(errors: Errors, diagnostic: Diagnostic) -> None:
     )
     for note in notes:
         errors.report(line, column, note, severity="note", origin_span=span, parent_error=reported)
-
-
-def _leaves_code_unchecked(diagnostic: Diagnostic) -> bool:
-    """Code that reads a data file is checked even if the file's values are unknown."""
-    return diagnostic.code is Code.UNCHECKED and not diagnostic.message.startswith("the values of")

@@ -38,14 +38,17 @@ def test_case(source):
     lines = source.splitlines()
     expected = {n: found for n, line in enumerate(lines, 1) if (found := EXPECTATION.search(line))}
     wrong = []
-    for report in check_source(source, installed=[INSTALLED], enable=[Code.PORTABLE]):
+    enabled = [Code.PORTABLE] if "# error: portable" in source else []
+    for report in check_source(source, installed=[INSTALLED], enable=enabled):
         code, text, revealed = (
             found.groups() if (found := expected.pop(report.line, None)) else "???"
         )
         if report.code is None:
             right = report.message.partition(" is ")[2] == revealed
         else:
-            right = report.code == f"tensor-{code}" and (text or "") in report.message
+            right = report.code == f"tensor-{code}" and (text or "") in " ".join(
+                (report.message, *report.notes)
+            )
         if not right:
             wrong.append(
                 f"{lines[report.line - 1].strip()}\n    got {report.code}: {report.message}"

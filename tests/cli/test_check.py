@@ -32,6 +32,7 @@ def test_text_output_and_exit_codes(check):
         1,
         "a.py:2: error: `torch.ones(2) + torch.ones(3)` cannot broadcast "
         'Float32[Tensor, "2"] with Float32[Tensor, "3"]  [tensor-shape]\n'
+        "a.py:2: note: fails for python a.py\n"
         "a.py:2: note: 2 is from torch.ones(2) at line 2; 3 is from torch.ones(3) at line 2\n"
         "Found 1 error in 1 file (checked 1 source file)\n",
     )
@@ -197,7 +198,7 @@ def test_a_fault_in_the_checker_names_the_function_and_spares_the_rest(check, mo
     def broken(*arguments):
         raise KeyError("boom")
 
-    monkeypatch.setattr(entries.single_samples, "run_body", broken)
+    monkeypatch.setattr(entries, "attach_drafts", broken)
     _, output = check({"a.py": HEAD + "class A:\n    def f(self, x: Tensor): return x\n" + WRONG})
     assert "a.py:5: note: tensors in A.f were not fully checked" in output
     assert "a.py:7: error:" in output

@@ -29,7 +29,10 @@ def test_an_error_without_a_size_says_that_it_takes_the_defaults(write):
         nn.Linear(8, 2)(torch.zeros(8).to(getattr(torch, args.precision)))
     """
     (error,) = write({"train.py": source}).said()
-    assert error.notes == ("with the default options, which are first used at line 4",)
+    assert error.notes == (
+        "fails for python train.py",
+        "with the default options, which are first used at line 4",
+    )
 
 
 @pytest.mark.parametrize(

@@ -101,9 +101,9 @@ def run_in_process(command):
         else:
             arguments = [sys.executable if word == "python" else word for word in arguments]
             gradtyped({"gradtyped": [], "mypy": ["check"]}[program] + arguments)
-    # Only `gradtyped check` says how many methods it followed.
+    # Only `gradtyped check` says how much it knew.
     printed = output.getvalue()
-    return re.sub(r"(?m)^Followed .*\n", "", printed) if program == "mypy" else printed
+    return re.sub(r"(?m)^Knew the shapes .*\n", "", printed) if program == "mypy" else printed
 
 
 @pytest.fixture(autouse=True)

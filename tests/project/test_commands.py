@@ -26,12 +26,11 @@ class Abstract(nn.Module):
 """
 
 
-def test_the_summary_says_how_many_forward_methods_were_followed(folder):
+def test_the_summary_says_how_much_was_known(folder):
     folder.write({"models.py": MODELS})
     assert folder.run("check") == (
         0,
-        "Followed 1 of 2 forward methods to the end; "
-        "`gradtyped coverage` shows how many shapes are known\n"
+        "Knew the shapes in 1 of 2 tensor statements (50%), and followed 1 of 2 forward methods\n"
         "Success: no issues found in 1 source file\n",
     )
 

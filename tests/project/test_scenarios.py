@@ -17,11 +17,11 @@ def errors(folder, **files):
     for name, text in files.items():
         (folder / f"{name}.py").write_text(text)
     found = [(f.path.stem, d) for f in Project(folder=folder).files() for d in f.diagnostics()]
-    return [(name, d.line, d.notes[-1]) for name, d in found]
+    return [(name, d.line, d.notes[0]) for name, d in found]
 
 
-def test_a_forced_equality_is_named_with_the_way_to_state_it(tmp_path):
-    note = "this works only if cin == cout; if that is intended, assert it"
+def test_a_forced_equality_is_shown_by_a_call(tmp_path):
+    note = "fails for Block(cin=16, cout=24)(torch.randn(2, 5, 16))"
     assert errors(tmp_path, block=BLOCK) == [("block", 8, note)]
 
 
@@ -36,7 +36,7 @@ def test_a_scenario_in_another_file_is_reported_where_it_is_built(tmp_path):
 
 def test_a_failing_scenario_is_named(tmp_path):
     found = errors(tmp_path, block=f"{BLOCK}Block(4, 4)\nBlock(4, 6)\n")
-    assert found == [("block", 8, "with the sizes from Block(4, 6) at line 10")]
+    assert found == [("block", 8, "fails for Block(4, 6)(torch.randn(2, 4))")]
 
 
 def test_a_copy_of_a_class_is_judged_by_the_uses_of_its_name(tmp_path):
@@ -55,7 +55,7 @@ def test_a_layer_is_looked_up_among_a_modules_names(tmp_path):
 def test_an_error_that_is_off_by_default_hides_no_other(tmp_path):
     model = (
         "import torch\nclass Noisy(torch.nn.Linear):\n"
-        "    def forward(self, x):\n        return self.bias + torch.randn(self.out_features)\n"
+        "    def noisy(self):\n        return self.bias + torch.randn(self.out_features)\n"
     )
-    net = "import torch\nfrom model import Noisy\nNoisy(3, 4).cuda()(torch.ones(3))\n"
+    net = "import torch\nfrom model import Noisy\nNoisy(3, 4).cuda().noisy()\n"
     assert [found[:2] for found in errors(tmp_path, model=model, net=net)] == [("net", 3)]

@@ -6,10 +6,11 @@ from functools import partial
 
 from gradtyped.checker.interpreter import conditions, expressions
 from gradtyped.checker.judging import paths
+from gradtyped.checker.sizes.dims import Compound
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.joins import merge
-from gradtyped.checker.state.run import DOOMED, Path, PathEnded, Run
-from gradtyped.checker.values.core import Choice, Repeat, Unknown, Value
+from gradtyped.checker.state.run import DEVICE_TESTED, DOOMED, Path, PathEnded, Run
+from gradtyped.checker.values.core import Choice, Instance, Repeat, Unknown, Value
 from gradtyped.checker.values.stores import MISSING
 
 Arm = Callable[[], Value]
@@ -53,7 +54,9 @@ def test(run: Run, node: ast.expr) -> Value:
     return expressions.evaluate(run, node)
 
 
-def choose(run: Run, condition: Value, if_true: Arm, if_false: Arm) -> Value:
+def choose(
+    run: Run, condition: Value, if_true: Arm, if_false: Arm, node: ast.If | ast.IfExp | None = None
+) -> Value:
     known = conditions.truth(run, condition)
     if known is not None:
         return if_true() if known else if_false()
@@ -75,16 +78,41 @@ def choose(run: Run, condition: Value, if_true: Arm, if_false: Arm) -> Value:
         doubt(run, Doubt.SOME_CALLS if conditions.is_free(condition) else Doubt.UNKNOWN)
         if outcome and _guards_against_nothing(condition):
             doubt(run, Doubt.DEAD)
+        mark = run.heap.mark()
         conditions.assume(run, condition, outcome)
-        return arm()
+        if tests_device or run.device_flags:
+            decided = run.heap.changes(mark).get(id(run.facts.store), (None, {}))[1].keys()
+            run.device_flags |= decided if tests_device else set()
+            if tests_device or not run.device_flags.isdisjoint(decided):
+                run.facts.learn(DEVICE_TESTED, True)
+        value = arm()
+        finished.append(outcome)
+        return value
 
-    return fork(run, lambda: side(True, if_true), lambda: side(False, if_false))
+    finished: list[bool] = []
+    was_tested, tests_device = DEVICE_TESTED in run.facts.store, _tests_device(run, condition, node)
+    value = fork(run, lambda: side(True, if_true), lambda: side(False, if_false))
+    if len(finished) == 2 and DEVICE_TESTED in run.facts.store and not was_tested:
+        run.facts.learn(DEVICE_TESTED, MISSING)
+    return value
+
+
+def _tests_device(run: Run, condition: Value, node: ast.If | ast.IfExp | None) -> bool:
+    """A flag of unknown meaning is about the device if one of its sides names a device."""
+    module = run.frame.module
+    if node is None or module.is_stub:
+        return False
+    in_test, in_arms = module.index.names_a_device(node)
+    is_understood = isinstance(condition, conditions.Predicate) and condition.about_sizes
+    receiver = run.frame.receiver
+    is_mode = isinstance(receiver, Instance) and condition is receiver.attributes.get("training")
+    return in_test or (in_arms and not (is_understood or is_mode))
 
 
 def _guards_against_nothing(condition: Value) -> bool:
     """As in `if x.dim() == 0` for an unknown `x`, a case that annotations seldom allow for."""
     pairs = condition.pairs if isinstance(condition, conditions.Predicate) else ()
-    return any(b == 0 and not a.is_named for a, b in pairs)
+    return any(b == 0 and not a.is_named and Compound not in map(type, a.atoms) for a, b in pairs)
 
 
 def doubt(run: Run, level: Doubt = Doubt.UNKNOWN) -> None:

@@ -10,7 +10,7 @@ from gradtyped.checker.interpreter import (
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import graphs, misuse
 from gradtyped.checker.operators.arrays import array_dtype
-from gradtyped.checker.operators.registry import RULES
+from gradtyped.checker.operators.registry import RULES, proven_tensor
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.forgetting import (
@@ -207,7 +207,9 @@ def _call_method_of_unknown(
     ):
         if not owner.is_input:
             run.facts.learn((owner, Tensor), True)
-        return operations.call_tensor_method(run, name, (owner.as_tensor(), *arguments), keywords)
+        return operations.call_tensor_method(
+            run, name, (proven_tensor(run, owner), *arguments), keywords
+        )
     forget_parts(run, owner)
     result = call_unknown(run, arguments, keywords)
     if name in _CASTS and owner.tensor_so_far is not None:

@@ -22,6 +22,7 @@ from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic
 from gradtyped.checker.state.findings import Doubt
+from gradtyped.checker.state.records import GIVEN
 from gradtyped.checker.state.run import LOOSELY_RELATED, SOME_PASSES, Run
 from gradtyped.checker.values.arrays import Array, as_number
 from gradtyped.checker.values.core import (
@@ -151,6 +152,8 @@ def _unknown_equality(run: Run, a: Value, b: Value) -> Value:
     def learn(run: Run, outcome: bool) -> None:
         if unknown.owner is REQUIRED_OPTION:
             run.frame.doubt = Doubt.DEAD  # This choice may call for other values of the rest.
+        if isinstance(other, str | bool):
+            run.tells_apart(unknown, other)
         if outcome and (isinstance(other, str) or other is None):
             run.facts.learn(unknown, other)
         elif outcome and isinstance(other, int | Dim | Unknown):
@@ -236,6 +239,7 @@ def _identical(run: Run, a: Value, b: Value) -> Value:
         return False
 
     def learn(run: Run, outcome: bool) -> None:
+        run.tells_apart(a, GIVEN if b is None else b)
         if outcome:
             run.facts.learn(a, b)
         elif b is None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, Kind, Symbol
 from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.state.records import GIVEN
 from gradtyped.checker.state.run import LOOSELY_RELATED, Run
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
@@ -88,6 +89,7 @@ def assume(run: Run, value: Value, outcome: bool) -> None:
     value = run.resolve(value)
     if isinstance(value, Unknown):
         run.facts.learn((value, bool), outcome)
+        run.tells_apart(value, True, False)
     if isinstance(value, Predicate):
         value.learn(run, outcome)
     elif isinstance(value, Choice):
@@ -97,6 +99,8 @@ def assume(run: Run, value: Value, outcome: bool) -> None:
 
 
 def narrow(run: Run, choice: Choice, keep: Callable[[Value], bool]) -> None:
+    if choice.name is not None:
+        run.tells_apart(choice, *(o if is_constant(o) else GIVEN for o in choice.options))
     kept = tuple(option for option in choice.options if keep(option))
     if 0 < len(kept) < len(choice.options):
         run.facts.learn(choice, kept[0] if len(kept) == 1 else Choice(kept, choice.free))

@@ -25,6 +25,7 @@ from gradtyped.checker.values.core import (
     Items,
     Keywords,
     List,
+    Made,
     Record,
     Unknown,
     Value,
@@ -67,8 +68,9 @@ def construct(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Val
         if values is None:
             return calls.call_unknown(run, arguments, keywords)
         record(run, cls, values)
-        return from_fields(run, cls, values)
+        return _made_by(from_fields(run, cls, values), Made(cls, arguments, keywords))
     instance = blank(run, cls)
+    instance.made = Made(cls, arguments, keywords)
     initializer = attributes.find(run, cls.mro, "__init__")
     if initializer is not MISSING and cls.is_module and _is_left_open(run, cls, keywords):
         with run.within(OPEN_MODEL_STEPS):
@@ -81,6 +83,12 @@ def construct(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Val
     if run.seen.built is not None and cls.is_module:
         _note_scenario(run, run.seen.built, instance, (*arguments, *keywords.items()))
     return instance
+
+
+def _made_by(built: Value, made: Made) -> Value:
+    if isinstance(built, Instance):
+        built.made = made
+    return built
 
 
 def _is_left_open(run: Run, cls: Class, keywords: Keywords) -> bool:
@@ -203,6 +211,7 @@ def generated_init(mro: list[Class | None]) -> Class | None:
 def from_any_arguments(run: Run, cls: Class, inventor: "symbolic.Inventor") -> Value:
     if cls.is_named_tuple or generated_init(cls.mro):
         values: Keywords = {}
+        chosen: Keywords = {}
         inventor.build(cls)
         for name, field in fields_of(cls).items():
             inventor.site = Site(
@@ -213,7 +222,9 @@ def from_any_arguments(run: Run, cls: Class, inventor: "symbolic.Inventor") -> V
             default = _default(run, field) if inventor.uses_defaults and has_default else MISSING
             is_taken = default is not MISSING and inventor.takes(default, hint)
             values[name] = default if is_taken else inventor.invent(hint, inventor.prefix + name)
-        return from_fields(run, cls, values)
+            if not is_taken and "init" not in field.options:
+                chosen[name] = values[name]
+        return _made_by(from_fields(run, cls, values), Made(cls, (), chosen))
     instance = blank(run, cls)
     initializer = attributes.find(run, cls.mro, "__init__")
     written = written_method(run, cls, "__init__")
@@ -221,15 +232,28 @@ def from_any_arguments(run: Run, cls: Class, inventor: "symbolic.Inventor") -> V
         inventor.build(written.owner or cls)
         inventor.values = {**inventor.values, written.positional[0]: instance}
         values = inventor.arguments(written)
+        instance.made = made_from(cls, written, values)
         if isinstance(initializer, Function) and initializer.node is written.node:
             functions.call_bound(run, initializer, values, instance)
         else:
-            spec = written.node.args
-            named = {a.arg: values[a.arg] for a in (*spec.args[1:], *spec.kwonlyargs)}
-            calls.call(run, initializer, (instance,), named)
+            calls.call(run, initializer, (instance,), dict(instance.made.keywords))
     elif initializer is not MISSING or cls.is_transformed:
         forget(run, instance)
     return instance
+
+
+def made_from(cls: Class, initializer: Function, values: Keywords) -> Made:
+    """The call that gives a constructor these values."""
+    spec = initializer.node.args
+    return Made(cls, (), {a.arg: values[a.arg] for a in (*spec.args[1:], *spec.kwonlyargs)})
+
+
+def defaults_of(run: Run, callee: Value) -> dict[str, ast.expr]:
+    if isinstance(callee, Class) and (callee.is_named_tuple or generated_init(callee.mro)):
+        options = ((name, field.options) for name, field in fields_of(callee).items())
+        return {name: n for name, o in options if (n := o.get("default", o.get("default_factory")))}
+    written = written_method(run, callee, "__init__") if isinstance(callee, Class) else callee
+    return written.default_nodes if isinstance(written, Function) else {}
 
 
 def written_method(run: Run, cls: Class, name: str) -> Function | None:

@@ -144,7 +144,7 @@ def _compare(run: Run, node: ast.Compare) -> Value:
 def _conditional(run: Run, node: ast.IfExp) -> Value:
     condition = branches.test(run, node.test)
     return branches.choose(
-        run, condition, lambda: evaluate(run, node.body), lambda: evaluate(run, node.orelse)
+        run, condition, lambda: evaluate(run, node.body), lambda: evaluate(run, node.orelse), node
     )
 
 

@@ -24,7 +24,8 @@ from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget, forget_mutable, forget_tensors
 from gradtyped.checker.state.joins import merge
-from gradtyped.checker.state.run import STEP_BUDGET, Frame, Path, PathEnded, Run
+from gradtyped.checker.state.records import STEP_BUDGET
+from gradtyped.checker.state.run import Frame, Path, PathEnded, Run
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
     Dict,
@@ -218,6 +219,7 @@ def returned(run: Run, node: ast.Return) -> Value:
     """The value of a `return`, checked against the signature."""
     frame = run.frame
     value = None if node.value is None else expressions.evaluate(run, node.value)
+    run.note_result(node, value)
     function, matcher = frame.function, frame.matcher
     if function is None or matcher is None or function.is_deferred:
         return value

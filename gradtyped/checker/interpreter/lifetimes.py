@@ -5,7 +5,12 @@ from collections.abc import Iterable
 from gradtyped.checker.source.bindings import Bindings
 from gradtyped.checker.source.effects import by_method, combined
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.forgetting import forget_attributes, forget_mutable, forget_placement
+from gradtyped.checker.state.forgetting import (
+    forget_attributes,
+    forget_mutable,
+    forget_placement,
+    registered_tensors,
+)
 from gradtyped.checker.state.run import DOOMED, SUSPECT, Run
 from gradtyped.checker.values.core import Dict, Instance, List, Unknown, Value
 from gradtyped.checker.values.stores import MISSING
@@ -65,7 +70,11 @@ def forget_overridden(run: Run, instance: Instance) -> None:
 
 
 def _start_afresh(run: Run, root: Value) -> None:
+    # An object that is no module has no `to`, so what it has left on the CPU may be meant for it.
+    is_holder = isinstance(root, Instance) and not (root.cls.is_module or None in root.cls.mro)
+    left = [t for t in registered_tensors(run, root) if is_holder and t.device.type == "cpu"]
     forget_placement(run, root, movable=True)
+    forget_placement(run, tuple(left))
     for fact in DOOMED, SUSPECT:  # A mistake in the constructor is the constructor's.
         run.facts.learn(fact, MISSING)
 

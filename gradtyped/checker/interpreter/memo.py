@@ -136,6 +136,8 @@ class _Looks:
 
     def _unnumbered(self, table: Mapping[Any, Value]) -> Mapping[Any, Value]:
         """Layers that differ only in their number give the same shapes, past the first two."""
+        if table.keys().isdisjoint(_LAYER_NUMBERS):
+            return table
         numbers = {n: v for n in _LAYER_NUMBERS if type(v := table.get(n)) is int and v > 1}
         self.has_numbers |= bool(numbers)
         return {**table, **dict.fromkeys(numbers, ...)} if numbers else table

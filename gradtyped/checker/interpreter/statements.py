@@ -56,6 +56,7 @@ def _stop_if_rank_is_found(run: Run) -> None:
 
 def _assign(run: Run, node: ast.Assign) -> None:
     value = expressions.evaluate(run, node.value)
+    run.note_result(node, value)
     for target in node.targets:
         assignment.assign(run, target, value)
 
@@ -94,6 +95,7 @@ def _if(run: Run, node: ast.If) -> None:
             condition,
             lambda: execute_all(run, node.body),
             lambda: execute_all(run, node.orelse),
+            node,
         )
 
 
@@ -107,7 +109,7 @@ def _watch_for_loss(run: Run, node: ast.If, condition: Value) -> None:
         shapes = {n: run.shape_of(v) for n, v in variables.items() if v is not before.get(n)}
         ranked[outcome] = {n: s is not None and rank_of(s) is not None for n, s in shapes.items()}
 
-    branches.choose(run, condition, lambda: side(True), lambda: side(False))
+    branches.choose(run, condition, lambda: side(True), lambda: side(False), node)
     for outcome in ranked if len(ranked) == 2 else ():
         other = ranked[not outcome]
         if any(is_known and other.get(name) is False for name, is_known in ranked[outcome].items()):

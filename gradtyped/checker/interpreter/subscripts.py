@@ -5,6 +5,7 @@ from typing import cast
 from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, names, operations
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import misuse
+from gradtyped.checker.operators.registry import proven_tensor
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.state.codes import Code
@@ -19,6 +20,7 @@ from gradtyped.checker.values.core import (
     External,
     Instance,
     Items,
+    Key,
     List,
     Range,
     Repeat,
@@ -76,10 +78,11 @@ def get(run: Run, owner: Value, index: Value) -> Value:
         return operations.call_rule(run, "ndarray.__getitem__", (owner, index), {})
     if isinstance(owner, Unknown):
         if type(index) is tuple and (owner.is_input or (owner, Tensor) in run.facts.store):
-            return get(run, owner.as_tensor(), index)
-        key = _known(run, index)
-        if origin_of(owner) and (item := index if type(index) is str else key) is not None:
-            return piece_of(owner, item, may_be_a_row=key is not None)
+            return get(run, proven_tensor(run, owner), index)
+        position = _known(run, index)
+        if origin_of(owner) and (item := index if type(index) is str else position) is not None:
+            return piece_of(owner, item, may_be_a_row=position is not None)
+        key = Key(index) if isinstance(index, str) else position
         if owner.is_setting and isinstance(index, slice | Dim):
             owner.part("__iter__")
         return Unknown(source=owner.source) if key is None else owner.part(key)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping
 from numbers import Number
+from typing import cast
 
 from gradtyped.checker.interpreter import construction, hint_reader, lifetimes
 from gradtyped.checker.interpreter.dim_names import DimNames
@@ -24,8 +25,10 @@ from gradtyped.checker.values.core import (
     Choice,
     Dict,
     Instance,
+    Items,
     Keywords,
     List,
+    Made,
     Repeat,
     Unknown,
     Value,
@@ -45,7 +48,13 @@ from gradtyped.checker.values.hints import (
     TupleHint,
     UnionHint,
 )
-from gradtyped.checker.values.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, Tensor, Traits
+from gradtyped.checker.values.tensors import (
+    ARGUMENT_DEVICE,
+    UNKNOWN_DEVICE,
+    Device,
+    Tensor,
+    Traits,
+)
 from gradtyped.types.expressions import Argument, Name
 from gradtyped.types.shapes import Axis
 from gradtyped.types.tensor_type import TensorType
@@ -151,7 +160,7 @@ class Inventor(DimNames):
         if isinstance(hint, BuiltinHint):
             return self._builtin(hint.type, name)
         if isinstance(hint, LiteralHint):
-            return either(self.run, hint.values)
+            return Choice(tuple(hint.values), name=name) if hint.values[1:] else hint.values[0]
         # `tuple[int]` is nearly always a slip for `tuple[int, ...]`.
         if isinstance(hint, TupleHint) and (len(hint.parts) > 1 or hint.has_tensor):
             return tuple(
@@ -175,7 +184,7 @@ class Inventor(DimNames):
             value = either(self.run, [self.invent(arm, name) for arm in arms])
             if isinstance(value, Unknown | Choice):
                 return Unknown(name)
-            return value if len(arms) == len(hint.parts) else Choice((None, value), free=True)
+            return value if len(arms) == len(hint.parts) else Choice((None, value), True, name)
         return Unknown(name)
 
     def _builtin(self, kind: type, name: str | None) -> Value:
@@ -226,10 +235,14 @@ class Inventor(DimNames):
             inventor = Inventor(own, {}, Kind.CONSTRUCTOR, prefix, self.depth + 1)
             # Whoever takes a module may need its sizes to agree, unlike its own constructor.
             inventor.owner = None if cls.is_module else inventor.owner
-            recording.finish(own, construction.any_instance(own, cls, inventor))
+            built = construction.any_instance(own, cls, inventor)
+            made = built.made if isinstance(built, Instance) else None
+            recording.finish(own, (built, made and made.keywords))
             own.heap.undo(0)
             cls.samples[prefix, self.depth] = recording
-        sample = cls.samples[prefix, self.depth].replay(self.run)
+        sample, keywords = cast(Items, cls.samples[prefix, self.depth].replay(self.run))
+        if isinstance(sample, Instance) and isinstance(keywords, dict):
+            sample.made = Made(cls, (), keywords)
         self.run.frames[0].module.uses.add(cls.module)
         lifetimes.forget_patches(self.run, sample, here)
         return sample
@@ -244,7 +257,7 @@ class Inventor(DimNames):
         first = shape[0].symbol if len(shape) > 1 and isinstance(shape[0], Dim) else None
         if first is not None and first.kind is Kind.ARGUMENT:
             first.is_batch |= names_a_batch(first.name)
-        device = UNKNOWN_DEVICE if self.kind is Kind.UNKNOWN else INPUT_DEVICE
+        device = UNKNOWN_DEVICE if self.kind is Kind.UNKNOWN else ARGUMENT_DEVICE
         traits = Traits(
             Device(stated.device.type, stated.device.index) if stated.device else device,
             stated.layout.name if stated.layout else None,

@@ -28,7 +28,7 @@ class Intent:
         self._constructions = constructions
 
     def excuses(self, finding: Finding) -> bool:
-        if not finding.is_forced:
+        if not finding.is_forced or finding.change:
             return False
         (_, a), (_, b) = finding.sizes
         return self._may_hold(a, b, finding, 0)
@@ -44,8 +44,6 @@ class Intent:
         owner, *others = {symbol.owner for symbol in free}
         if others or depth > MAX_DEPTH or not isinstance(owner, Constructor):
             return in_doubt
-        if depth and (len(free) > 2 or len((a - b).terms) > 2):
-            return in_doubt  # Sizes that the outer class derives from each other.
 
         def holds_in(sizes: dict[str, Dim]) -> bool:
             given = {symbol: _given(sizes, _parameter(symbol)) for symbol in free}

@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from gradtyped.checker.judging.blame import blameless_callees
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.sizes.shapes import Dims, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Doubt, Finding, Need, Site
-from gradtyped.checker.state.run import DOOMED, SOME_PASSES, SUSPECT, WITHOUT_GPU, Run
+from gradtyped.checker.state.run import (
+    DEVICE_TESTED,
+    DOOMED,
+    SOME_PASSES,
+    SUSPECT,
+    WITHOUT_GPU,
+    Run,
+)
 from gradtyped.checker.values.core import Instance, Value
 from gradtyped.checker.values.descriptions import fill
 from gradtyped.checker.values.stores import MISSING
@@ -49,18 +57,22 @@ def fail(
         run.facts.learn(DOOMED, finding if is_pending else True)
 
 
-def remark(run: Run, code: Code, message: str, *values: Value) -> Finding | None:
+def remark(
+    run: Run, code: Code, message: str, *values: Value, need: Need = Need.FIT
+) -> Finding | None:
     """The path goes on, but hardly does what its author meant."""
     frames = [frame for frame in run.frames[1:] if not frame.module.is_stub]
     if code in (Code.BROADCAST, Code.RESHAPE):
         # Under a callee's signature `n` and `m` are unrelated, even if this call makes them equal.
-        is_meant = any(frame.has_shapes or not frame.module.is_project for frame in frames)
+        callees = frames[1:] if run.given.is_scenario and run.given.free else frames
+        is_meant = any(frame.has_shapes for frame in callees)
+        is_meant |= not all(frame.module.is_project for frame in frames)
     else:  # A library's code means what it does. gradtyped's layers only hand on to torch's.
         modules = [f.module for f in frames if not f.module.name.startswith("gradtyped.")]
         is_meant = code is Code.AXIS and bool(modules) and not modules[-1].is_project
     if is_meant or not _counts(run, code, Doubt.SOME_CALLS if code in _GUARDED else Doubt.UNKNOWN):
         return None
-    run.findings.append(finding := _finding(run, code, Need.FIT, message, values, ()))
+    run.findings.append(finding := _finding(run, code, need, message, values, ()))
     return finding
 
 
@@ -73,6 +85,7 @@ def by_chance(
     if not is_kept or _follows_from_a_broadcast(Code.SHAPE, values):
         return None, False
     finding = _finding(run, Code.SHAPE, need, message, values, sizes)
+    finding.is_by_chance = True
     if counts:
         run.findings.append(finding)
     else:
@@ -84,26 +97,31 @@ def reconsider(run: Run) -> None:
     """Paths have met or a call has returned, which may have lifted the doubt on a failure."""
     suspect = run.facts.store.get(SUSPECT)
     if suspect is not None and run.doubt is Doubt.NONE:
-        suspect.finding.doubt = Doubt.NONE
+        suspect.finding.doubt = suspect.finding.whole_doubt = Doubt.NONE
         run.findings.append(suspect.finding)
         run.facts.learn(SUSPECT, MISSING)
     pending = run.facts.store.get(DOOMED)
     if isinstance(pending, Finding) and run.doubt <= Doubt.SOME_CALLS:
+        pending.whole_doubt = run.doubt
         run.findings.append(pending)
         run.facts.learn(DOOMED, True)
 
 
 def withdraw_unrepeated(first: list[Finding], later: list[Finding]) -> None:
     """A loop's first pass also tries branches such as `if i > 0`, which it never really takes."""
-    repeated = {finding.node for finding in later}
+    repeated = {(finding.node, finding.code) for finding in later}
     for finding in first:
-        finding.withdrawn |= finding.doubt is Doubt.UNKNOWN and finding.node not in repeated
+        is_repeated = (finding.node, finding.code) in repeated
+        finding.withdrawn |= finding.doubt is Doubt.UNKNOWN and not is_repeated
 
 
 def _counts(run: Run, code: Code, tolerates: Doubt) -> bool:
     """A callee's undecided branch may be one that this call never takes."""
-    if code is Code.DEVICE and WITHOUT_GPU in run.facts.store:
-        return False
+    if code in (Code.DEVICE, Code.PORTABLE):
+        if WITHOUT_GPU in run.facts.store:
+            return False
+        if DEVICE_TESTED not in run.facts.store:  # No other condition has a bearing on devices.
+            return run.doubt < Doubt.DEAD
     return run.is_likely and run.doubt <= tolerates
 
 
@@ -127,9 +145,11 @@ def _finding(
         layers=[r.site for r in receivers if isinstance(r, Instance) and r.site],
         facts=FactsView(dict(run.facts.store)),
         doubt=Doubt.UNKNOWN if SOME_PASSES in run.facts.store else root.doubt,
+        whole_doubt=run.doubt,
         step=run.steps,
         is_annotated=root.has_shapes or run.given.is_combinator,
         is_in_a_layer=run.frame.module.is_stub and isinstance(run.frame.receiver, Instance),
+        blameless=blameless_callees(run, code, need, values, sizes),
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from gradtyped.checker.interpreter import attributes, calls, comprehensions
 from gradtyped.checker.libraries import left_behind
 from gradtyped.checker.operators.op import Op
-from gradtyped.checker.operators.promotion import INEXACT
+from gradtyped.checker.operators.promotion import HALF, INEXACT
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.state.forgetting import (
@@ -162,6 +162,8 @@ def convert(
             dtype = tensor.dtype - INEXACT | (
                 moved.dtype if tensor.dtype & INEXACT else frozenset()
             )
+        if len(dtype) == 1 and dtype <= HALF and isinstance(module, Instance):
+            run.seen.casts.setdefault(module.cls.node, {}).update(dict.fromkeys(dtype))
         traits = tensor.traits._replace(device=moved.device)
         run.replace(tensor, Tensor(tensor.shape, dtype, traits, registered=True))
     if method in ("to", "cuda"):

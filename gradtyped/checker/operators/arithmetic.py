@@ -225,6 +225,8 @@ def equal(op: Op, input: Value, other: Value) -> Value:
 @rule("torch.clamp", "torch.clip", "torch.clamp_min", "torch.clamp_max")
 def clamp(op: Op, input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     bounds = [bound for bound in (min, max) if bound is not None]
+    if not all(isinstance(bound, Tensor) for bound in bounds):
+        op.inputs = [input]  # Beside a number, a tensor of one element is read as a number.
     return elementwise(op, _real(op, input, *bounds))
 
 

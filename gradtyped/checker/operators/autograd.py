@@ -1,5 +1,6 @@
 """Differentiating, and what a tensor with a gradient cannot do."""
 
+from gradtyped.checker.judging import devices
 from gradtyped.checker.operators import graphs
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import COMPLEX
@@ -91,6 +92,8 @@ def watch_gradient(op: Op, self: Tensor, *hook: Value) -> Value:
 
 @rule("Tensor.numpy")
 def to_numpy(op: Op, self: Tensor, *, force: Value = False) -> Value:
+    if force is False:
+        devices.to_numpy(op.run, self)
     if force is False and self.device.type not in (None, "cpu"):
         op.fail(
             Code.DEVICE, "needs a CPU tensor, got {} on {}: call .cpu() first", self, self.device

@@ -9,6 +9,7 @@ from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, split
 from gradtyped.checker.sizes.verdicts import Verdict, are_of_one_input, meet_at_a_usual_size
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.run import LIKELY
 from gradtyped.checker.values.core import Value
 from gradtyped.checker.values.tensors import Tensor
 
@@ -80,6 +81,9 @@ def broadcast_dims(op: Op, a: Dim, b: Dim, message: str, *values: Value) -> Dim:
     if not (x.symbol or y.symbol) and _can_never_meet(op, x, y):
         return op.equal(a, b, message, *values)
     # A size that is not known may be 1, or may be the other size.
+    for axis, other in (x.symbol, y), (y.symbol, x):
+        if axis and other.is_known and (axis, LIKELY) not in op.facts.store:
+            op.facts.learn((axis, LIKELY), other)
     return a if x.is_known else b if y.is_known else Dim.unknown()
 
 

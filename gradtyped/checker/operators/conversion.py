@@ -1,5 +1,6 @@
 """Changing a tensor's dtype, device or gradient."""
 
+from gradtyped.checker.judging import devices
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import COMPLEX, FLOAT64, INEXACT, to_complex, to_real
 from gradtyped.checker.operators.registry import rule, to_dtype
@@ -49,6 +50,8 @@ def to_device(value: Value) -> Device:
         except AnnotationError:
             return UNKNOWN_DEVICE
         return Device(named.type, named.index)
+    if type(value) is Unknown and (value.type is str or value.is_called("device")):
+        return INPUT_DEVICE
     # A device that is picked at run time, as in `"cuda" if available else "cpu"`.
     if not isinstance(value, Choice) or None in value.options:
         return UNKNOWN_DEVICE
@@ -67,7 +70,9 @@ def converted(
     result = op.view(tensor, tensor.shape).with_dtype(dtype or tensor.dtype)
     if not result.dtype <= INEXACT:
         result = result.with_grad(op.grad([tensor], result.dtype))
-    result = storable(op, result.with_device(device or tensor.device))
+    if device is not None and device is not tensor.device:
+        result = result.with_device(devices.chosen(op.run, device, tensor.device))
+    result = storable(op, result)
     if result.dtype & tensor.dtype and not result.device.differs_from(tensor.device):
         # It may be the tensor itself, as `nn.Parameter(...).float()` is still a parameter.
         result.registered = tensor.registered

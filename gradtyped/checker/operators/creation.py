@@ -2,6 +2,7 @@
 
 import math
 
+from gradtyped.checker.judging import devices
 from gradtyped.checker.operators.arguments import ceiling
 from gradtyped.checker.operators.conversion import storable, to_device
 from gradtyped.checker.operators.op import Op
@@ -11,7 +12,14 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.core import OTHER_KEYWORDS, Keywords, Unknown, Value, is_exact
-from gradtyped.checker.values.tensors import Layout, Tensor, Traits
+from gradtyped.checker.values.tensors import (
+    DEFAULT_DEVICE,
+    Device,
+    Layout,
+    Placement,
+    Tensor,
+    Traits,
+)
 from gradtyped.types.dtypes import ANY, DTypes
 
 
@@ -27,7 +35,10 @@ def made(
         dtype = to_dtype(op, options["dtype"])
     device, layout = (like.device, like.layout) if like else (op.default_device, "strided")
     if options.get("device") is not None:
-        device = to_device(options["device"])
+        device = devices.chosen(op.run, to_device(options["device"]))
+    elif device is DEFAULT_DEVICE:
+        device = Device("cpu", placement=Placement.DEFAULT)
+        device.origin = op.run.site
     if (chosen := options.get("layout")) is not None:
         layout = chosen.name if isinstance(chosen, Layout) else None
     grad = options.get("requires_grad", False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gradtyped.checker.judging import paths
+from gradtyped.checker.judging import devices, paths
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import Run
@@ -69,6 +69,7 @@ def check_not_several(run: Run, given: Items) -> None:
 
 def check_convertible(run: Run, given: Items) -> None:
     for tensor in _tensors_in(run, given):
+        devices.to_numpy(run, tensor)
         if tensor.device.is_gpu:
             code, message = Code.DEVICE, "cannot make an array of {} on {}: call .cpu() first"
         elif tensor.grad and run.mode.grad:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from numbers import Number
 from typing import NamedTuple, NoReturn
 
-from gradtyped.checker.judging import coincidences, paths
+from gradtyped.checker.judging import coincidences, devices, paths
 from gradtyped.checker.operators import promotion
 from gradtyped.checker.operators.promotion import FLOAT32, INEXACT, INT64, Tier, castable
 from gradtyped.checker.sizes.bounds import at_least
@@ -299,27 +299,28 @@ class Op:
         if len(tensors) < 2:
             return tensors[0].device if tensors else self.default_device
         lead = max(tensors, key=_device_priority)
+        device = lead.device
         for other in tensors:
             if other is lead or other.device == lead.device:
                 continue
-            if other.device.type in ("cpu", None) and not plain(self.facts.shape(other.shape)):
-                continue
-            self.same_device(lead, other)
-            placements = lead.device.placement, other.device.placement
-            if placements == (Placement.MOVABLE, Placement.DEFAULT):
-                message = (
-                    "works only on the CPU: {} was made without device=, or is not a registered "
-                    "buffer, and meets {}"
-                )
-                paths.remark(self.run, Code.PORTABLE, message, other, lead)
-        return lead.device
+            if other.device.type != "cpu" or plain(self.facts.shape(other.shape)):
+                device = self.same_device(lead, other) or device
+        return device
 
-    def same_device(self, a: Tensor, b: Tensor) -> None:
-        """Require one device, also of a scalar."""
+    def same_device(self, a: Tensor, b: Tensor) -> Device | None:
+        """Require one device, also of a scalar. Gives the result's, if that is in doubt."""
         if a.device.differs_from(b.device):
             message = "expects tensors on one device, got {} on {} and {} on {}{}"
             a, b = (b, a) if a.device.type == "cpu" else (a, b)
-            self.fail(Code.DEVICE, message, a, a.device, b, b.device, _why_on_the_cpu(b))
+            is_explained = b.device.cause or b.device.placement is Placement.DEFAULT
+            why = f": {devices.why_not_moved(self.run, b)}" if is_explained else ""
+            need = (
+                Need.GPU
+                if a.device.is_gpu and b.device.type == "cpu" and not a.device.cause
+                else Need.FIT
+            )
+            self.fail(Code.DEVICE, message, a, a.device, b, b.device, why, need=need)
+        return devices.meet(self.run, a, b)
 
 
 _MOST_SAVED = 8
@@ -330,27 +331,18 @@ def _history_after(sources: Sequence[Tensor]) -> History:
     return History(saved=tuple(saved)[:_MOST_SAVED]) if saved else NO_HISTORY
 
 
-def _why_on_the_cpu(tensor: Tensor) -> str:
-    if tensor.device.cause is not None:
-        return f": {tensor.device.cause}"
-    if tensor.device.placement is not Placement.DEFAULT:
-        return ""
-    if tensor.registered:
-        return ": the latter belongs to a module that was never moved with .to(device)"
-    return ": the latter was made without device=, and never moved with .to(device)"
-
-
 def better_known(a: Dim, b: Dim) -> Dim:
     """Of two equal sizes, the one in the signature's own names, or else a known one."""
     named = [bool(dim.symbol and dim.symbol.kind is Kind.ARGUMENT) for dim in (a, b)]
     return b if (named[1], b.is_known) > (named[0], a.is_known) and a.constant is None else a
 
 
-def _device_priority(tensor: Tensor) -> tuple[bool, bool, bool, bool, bool]:
+def _device_priority(tensor: Tensor) -> tuple[bool, ...]:
     device = tensor.device
     return (
         device.type not in (None, "cpu"),
         device.placement is Placement.MOVABLE,
+        device.placement is Placement.ARGUMENT,
         device.type is None,
         bool(tensor.shape),
         device.placement is Placement.FIXED,

@@ -35,7 +35,7 @@ from gradtyped.checker.values.core import (
     is_exact,
 )
 from gradtyped.checker.values.stores import MISSING
-from gradtyped.checker.values.tensors import DType, Tensor
+from gradtyped.checker.values.tensors import ARGUMENT_DEVICE, UNKNOWN_DEVICE, DType, Tensor
 from gradtyped.types.dtypes import ANY, FLOAT, DTypes
 
 Ints: TypeAlias = tuple[int, ...]
@@ -125,13 +125,25 @@ class Rule:
         return Tensor() if self.function.__annotations__.get("return") is Tensor else Unknown()
 
 
-def to_tensor(op: Op, value: Value) -> Tensor:
+def proven_tensor(run: Run, value: Unknown) -> Tensor:
+    """The code has treated the value as only a tensor can be. An input is where its caller is."""
+    tensor = run.resolve(value.as_tensor())
+    assert isinstance(tensor, Tensor)
+    value.is_proven = True
+    if value.is_input:
+        if tensor.device is UNKNOWN_DEVICE:
+            tensor = run.replace(tensor, tensor.with_device(ARGUMENT_DEVICE))
+        run.facts.learn(value, tensor)
+    return tensor
+
+
+def to_tensor(op: Op, value: Value, *, may_be_number: bool = False) -> Tensor:
     value = present(op.run, value)
     if isinstance(value, Array) and value.is_surely_an_array:
         message = "expects a tensor, got {}: convert it with torch.from_numpy"
         op.fail(Code.DTYPE, message, value, need=Need.TENSOR)
     if isinstance(value, Unknown) and value.type is None:
-        value = op.run.resolve(value.as_tensor())
+        value = op.run.resolve(value.as_tensor()) if may_be_number else proven_tensor(op.run, value)
     elif isinstance(value, Choice):
         value = Tensor()
     if not isinstance(value, Tensor):
@@ -222,7 +234,7 @@ def _to_operand(op: Op, value: Value) -> Value:
     if isinstance(value, Array) and value.is_scalar:
         return Unknown(type=float if value.dtype <= FLOAT else Number)
     is_number = isinstance(value, Unknown) and value.type in (bool, float, complex, Number)
-    return value if is_number else to_tensor(op, value)
+    return value if is_number else to_tensor(op, value, may_be_number=True)
 
 
 def _to_instance_of(kind: type) -> Converter:

@@ -74,4 +74,5 @@ def note_bare_squeeze(op: Op, tensor: Tensor) -> None:
                     "also drops the batch of {} where that is 1: name the dim",
                     tensor,
                 )
-            op.run.inquiry.squeezed += ((size, finding) for finding in found)
+            for finding in found:
+                op.run.inquiry.squeezed.setdefault(size.symbol, finding)

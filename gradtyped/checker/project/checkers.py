@@ -8,6 +8,7 @@ from pathlib import Path
 from gradtyped.checker.project.file import File
 from gradtyped.checker.project.layout import Search
 from gradtyped.checker.project.resolver import Resolver
+from gradtyped.checker.project.settings import Settings
 from gradtyped.checker.source.data import read_data
 from gradtyped.checker.source.loader import UNREADABLE
 from gradtyped.checker.source.module import Module
@@ -36,7 +37,7 @@ class Checkers:
     def __init__(
         self,
         resolver: Resolver,
-        stub_folders: Sequence[Path],
+        settings: Settings,
         buffers: Mapping[Path, str],
         observe: bool,
         expressions: Mapping[Path, Sequence[str]],
@@ -44,7 +45,7 @@ class Checkers:
     ) -> None:
         self._folder = folder
         self._resolver = resolver
-        self._stub_folders = stub_folders
+        self._settings = settings
         self._buffers = buffers
         self._observe = observe
         self._expressions = expressions
@@ -56,13 +57,14 @@ class Checkers:
             self.neighbours[search] = Neighbours(self._resolver, search)
             self._by_search[search] = Checker(
                 self._resolver.imports(search),
-                self._stub_folders,
+                self._settings.stub_folders,
                 observe=self._observe,
                 buffers=self._buffers,
                 versions=self._resolver.environment.version_of,
                 neighbours=self.neighbours[search],
                 expressions=self._expressions,
                 folder=self._folder,
+                targets=self._settings.targets,
             )
         return self._by_search[search]
 

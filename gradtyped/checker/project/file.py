@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from gradtyped.checker.project.checkers import Checkers
     from gradtyped.checker.project.layout import Search
     from gradtyped.checker.project.notebooks import Notebook
+    from gradtyped.checker.uses.table import Row
 
 
 class File:
@@ -113,6 +114,10 @@ class File:
         """Each `forward` that returns something, and whether it was followed to its end."""
         forwards = self.checker.forwards(self.module).items()
         return {node: followed for node, followed in forwards if _returns_a_value(node)}
+
+    def models(self) -> list[Row]:
+        """For each model, the uses that are known to work and to fail."""
+        return self.checker.table(self.module)
 
     def labels(self, lines: range | None = None) -> Iterator[Label]:
         """The types to show beside the code. This and the next three need `observe`."""

@@ -190,9 +190,8 @@ class Project:
         expressions: dict[Path, list[str]] = {}
         for path, _, expression in self.entries:
             expressions.setdefault(self.resolver.absolute(path).resolve(), []).append(expression)
-        stubs = self.settings.stub_folders
         return Checkers(
-            self.resolver, stubs, self._buffers, self._observe, expressions, self.folder
+            self.resolver, self.settings, self._buffers, self._observe, expressions, self.folder
         )
 
     def _open(self, path: Path, text: str, notebook: Notebook | None = None) -> File:

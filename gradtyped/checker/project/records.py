@@ -67,7 +67,9 @@ def fingerprint(project: Project, also: Iterable[Path] = ()) -> str:
     A version number alone would leave stale results in a checkout.
     """
     entries = [f"{entry.path}:{entry.expression}" for entry in project.entries]
-    digest = hashlib.sha256(ascii((sys.version, project.folder, entries)).encode())
+    digest = hashlib.sha256(
+        ascii((sys.version, project.folder, entries, project.settings.targets)).encode()
+    )
     checker = Path(__file__).parents[1]
     own = checker, checker.with_name("types"), BUILT_IN_STUBS, *also
     for top in map(str, (*own, *project.settings.stub_folders)):

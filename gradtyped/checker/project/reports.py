@@ -14,15 +14,25 @@ from gradtyped.checker.project.project import Project
 from gradtyped.checker.project.records import Records, fingerprint
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.use import Use
+
+
+class Depth(NamedTuple):
+    """Of the statements that compute a tensor, and of the `forward` methods."""
+
+    known: int = 0
+    statements: int = 0
+    followed: int = 0
+    forwards: int = 0
 
 
 class Report(NamedTuple):
-    """`places` has the cell and the line of each diagnostic. `followed` is for each `forward`."""
+    """`places` has the cell and the line of each diagnostic."""
 
     path: Path
     diagnostics: list[Diagnostic]
     places: dict[int, tuple[int | None, int]]
-    followed: list[bool]
+    depth: Depth
     unreadable_imports: list[Unreadable]
 
     def cell_and_line(self, line: int) -> tuple[int | None, int]:
@@ -44,11 +54,11 @@ class Reporter:
         record = self.records.read(self._key(path)) if self.records else None
         if record is None:
             return None
-        inputs, digest, settings, diagnostics, places, followed = record
+        inputs, digest, settings, diagnostics, places, depth = record
         if settings != self._settings(path) or digest != self._digests.of(path, Inputs(*inputs)):
             return None
         places = {line: (cell, inside) for line, (cell, inside) in places}
-        return Report(path, list(map(_diagnostic, diagnostics)), places, followed, [])
+        return Report(path, list(map(_diagnostic, diagnostics)), places, Depth(*depth), [])
 
     def check(self, path: Path) -> Report | Unreadable:
         try:
@@ -57,14 +67,17 @@ class Reporter:
             return error
         diagnostics = file.diagnostics()
         places = {found.line: file.cell_and_line(found.line) for found in diagnostics}
-        followed = [] if file.is_ignored else list(file.forward_methods().values())
+        depth = Depth()
+        if not file.is_ignored:
+            followed = [*file.forward_methods().values()]
+            depth = Depth(*file.checker.statements(file.module), sum(followed), len(followed))
         unreadable = self.project.unreadable_imports(file)
         # Which of several importers needs an unreadable module is known only by checking them.
         lacked_memory = any("MemoryError" in found.message for found in diagnostics)
         if self.records and not (unreadable or lacked_memory):
-            said = self._settings(path), diagnostics, list(places.items()), followed
+            said = self._settings(path), diagnostics, list(places.items()), depth
             self.records.write(self._key(path), (*self._digests.after_check(file), *said))
-        return Report(path, diagnostics, places, followed, unreadable)
+        return Report(path, diagnostics, places, depth, unreadable)
 
     def _key(self, path: Path) -> str:
         return f"{self.project.folder}\0{path}"
@@ -85,4 +98,5 @@ def _cache_folder(project: Project) -> Path | None:
 
 def _diagnostic(fields: list[Any]) -> Diagnostic:
     found = Diagnostic(*fields)
-    return found._replace(code=found.code and Code(found.code), notes=tuple(found.notes))
+    use = found.use and Use._make(tuple(f) if isinstance(f, list) else f for f in found.use)
+    return found._replace(code=found.code and Code(found.code), notes=tuple(found.notes), use=use)

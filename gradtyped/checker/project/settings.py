@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from gradtyped.checker.project.errors import Unreadable, UsageError
 from gradtyped.checker.source.loader import UNREADABLE
+from gradtyped.checker.state.use import DEVICES, PRECISIONS, Targets
 
+_KEYS = ("devices", "entries", "precisions", "stubs")
 _ENTRY_FORM = "MODULE:EXPRESSION, such as 'model:Net()(torch.zeros(2, 8))'"
 
 
@@ -15,6 +17,7 @@ class Settings(NamedTuple):
     file: Path | None = None
     stub_folders: tuple[Path, ...] = ()
     entries: tuple[str, ...] = ()
+    targets: Targets = Targets()
 
 
 def folders_upward(start: Path) -> Iterator[Path]:
@@ -47,13 +50,15 @@ def read_settings(*starts: Path) -> Settings:
         file = folder / "pyproject.toml"
         if (table := tool_table(file, "gradtyped")) is None:
             continue
-        if unknown := sorted(table.keys() - {"stubs", "entries"}):
+        if unknown := sorted(table.keys() - set(_KEYS)):
             raise UsageError(
-                f"{file}: [tool.gradtyped] has no {unknown[0]!r}, only 'entries' and 'stubs'"
+                f"{file}: [tool.gradtyped] has no {unknown[0]!r}, only {_listed(_KEYS)}"
             )
         stubs = _texts(table, "stubs", f"{file}: 'stubs' must be a folder, or a list of folders")
         entries = _texts(table, "entries", f"{file}: 'entries' must be a list of {_ENTRY_FORM}")
-        return Settings(file, tuple(_stub_folder(file, name) for name in stubs), entries)
+        devices = _choices(file, table, "devices", DEVICES)
+        targets = Targets(devices or DEVICES, _choices(file, table, "precisions", PRECISIONS))
+        return Settings(file, tuple(_stub_folder(file, name) for name in stubs), entries, targets)
     return Settings()
 
 
@@ -76,6 +81,19 @@ def _texts(table: dict[str, Any], key: str, complaint: str) -> tuple[str, ...]:
     if not all(isinstance(text, str) and text for text in texts):
         raise UsageError(complaint)
     return tuple(texts)
+
+
+def _choices(
+    file: Path, table: dict[str, Any], key: str, allowed: tuple[str, ...]
+) -> tuple[str, ...] | None:
+    complaint = f"{file}: {key!r} must be a list of any of {_listed(allowed)}"
+    if not set(texts := _texts(table, key, complaint)) <= set(allowed):
+        raise UsageError(complaint)
+    return texts if key in table else None
+
+
+def _listed(words: tuple[str, ...]) -> str:
+    return f"{', '.join(map(repr, words[:-1]))} and {words[-1]!r}"
 
 
 def _stub_folder(file: Path, name: str) -> Path:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.use import Use
 
 
 class Diagnostic(NamedTuple):
@@ -16,3 +17,7 @@ class Diagnostic(NamedTuple):
     message: str
     code: Code | None
     notes: tuple[str, ...] = ()
+    # For an error, a use in which it shows.
+    use: Use | None = None
+    # For a `tensor-unchecked` note, that the code was read, though not with all its values.
+    is_read: bool = False

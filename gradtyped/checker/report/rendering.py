@@ -18,12 +18,12 @@ def render(finding: Finding) -> Diagnostic:
     first, *deeper = (site for site in finding.chain if site.module.is_project)
     last = deeper[-1] if deeper else first
     message = f"{_subject(last)} {finding.message}"
-    notes = []
+    notes = _use(finding)
     if deeper:
         has_inputs = not isinstance(first.node, ast.Call) or first.node.args or first.node.keywords
         verdict = "cannot work with these inputs" if has_inputs else "fails"
         if finding.is_for_all_inputs:
-            verdict = "fails for every input"
+            verdict = f"fails with {finding.change}" if finding.change else "fails for every input"
         message = f"{_subject(first)} {verdict}: {message}"
         inside = f" in {last.function.name}" if last.function else ""
         notes.append(f"that is{inside} at {_place(last, first.module)}")
@@ -33,7 +33,21 @@ def render(finding: Finding) -> Diagnostic:
     notes += (_declared(site, first.module) for site in finding.declared)
     notes += _options(finding, first.module)
     notes += finding.notes
-    return at(first.node, "error", message)._replace(code=finding.code, notes=tuple(notes))
+    error = at(first.node, "error", message)
+    raises = (finding.shows_as or finding).code.raises
+    return error._replace(
+        code=finding.code, notes=tuple(notes), use=finding.use if raises else None
+    )
+
+
+def _use(finding: Finding) -> list[str]:
+    use = finding.use
+    if use is None:
+        change = finding.change and f"it takes {finding.change} to fail"
+        return [note for note in (finding.story, change) if note]
+    verb = "fails" if (finding.shows_as or finding).code.raises else "happens"
+    where = " on a GPU" if use.device == "cuda" and not use.build else ""
+    return [f"{verb} for {use}{where}"]
 
 
 def at(

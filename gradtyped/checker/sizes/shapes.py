@@ -31,6 +31,10 @@ class Variadic:
         self._axes += [Dim.unknown() for _ in range(count - len(self._axes))]
         return tuple(self._axes[:count])
 
+    @property
+    def known_axes(self) -> Dims:
+        return tuple(self._axes)
+
     def like(self, renamed: Callable[[Dim], Dim]) -> Variadic:
         other = Variadic(self.name)
         other.length, other.count_of_elements = map(renamed, (self.length, self.count_of_elements))

@@ -24,6 +24,7 @@ MUTATORS = frozenset(
 _SETTERS = frozenset({"register_buffer", "register_parameter", "add_module", "register_module"})
 _READERS = frozenset({"get", "items", "keys", "values", "copy", "index"})
 EXPECTING_ERRORS = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
+_DEVICE_WORDS = frozenset({"cpu", "cuda", "device", "is_cpu", "is_cuda", "mps", "xpu"})
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LEAVES = frozenset({ast.Constant, ast.alias, str, type(None)})
 _PASSED_OVER = frozenset({"ctx", "op", "ops", "type_comment", "annotation", "returns"})
@@ -126,6 +127,7 @@ class Index:
     def __init__(self, tree: ast.Module) -> None:
         self._tree = tree
         self._parts: dict[ast.AST, Syntax] = {}
+        self._branches: dict[ast.AST, tuple[bool, bool]] = {}
 
     def of(self, node: ast.AST) -> Syntax:
         """Of the body of a module, class or function, or of an expression."""
@@ -133,6 +135,34 @@ class Index:
             body = node if isinstance(node, ast.IfExp) else getattr(node, "body", node)
             self._parts[node] = Syntax(body if isinstance(body, list) else [body], self)
         return self._parts[node]
+
+    def names_a_device(self, node: ast.If | ast.IfExp) -> tuple[bool, bool]:
+        """Whether the test asks about a device, and whether either side names one."""
+        if node not in self._branches:
+            asked, named = _device_words(node.test), _device_words(node)
+            self._branches[node] = bool(asked), bool(named - {"device"})
+        return self._branches[node]
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The strings that are used as an index."""
+        indices = (n.slice for n in ast.walk(self._tree) if isinstance(n, ast.Subscript))
+        return frozenset(key for n in indices if type(key := getattr(n, "value", 0)) is str)
+
+    @cached_property
+    def compared_strings(self) -> dict[str, dict[str, None]]:
+        """For each name, attribute or key, the strings that it is compared with."""
+        found: dict[str, dict[str, None]] = {}
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Compare):
+                left = getattr(node.left, "slice", node.left)
+                name = getattr(left, "attr", None) or getattr(
+                    left, "id", getattr(left, "value", "")
+                )
+                others = getattr(node.comparators[0], "elts", node.comparators)
+                texts = (t for other in others if type(t := getattr(other, "value", 0)) is str)
+                found.setdefault(str(name), {}).update(dict.fromkeys(texts))
+        return found
 
     @cached_property
     def whole(self) -> Syntax:
@@ -227,6 +257,16 @@ def _path(node: Any, pending: list[Any]) -> Path:
             called = getattr(node.func, "id", None) if kind is ast.Call else None
             return f"{called}()" if called else OTHER, *reversed(steps)
         node = node.value
+
+
+def _device_words(root: ast.AST) -> set[str]:
+    found = set()
+    for node in ast.walk(root):
+        word = node.value if type(node) is ast.Constant else getattr(node, "attr", None)
+        word = word or getattr(node, "id", None)
+        if type(word) is str and word.partition(":")[0] in _DEVICE_WORDS:
+            found.add(word)
+    return found
 
 
 def _attribute_name(node: ast.expr) -> str:

@@ -17,6 +17,11 @@ class Code(enum.StrEnum):
     PORTABLE = "tensor-portable"
     UNCHECKED = "tensor-unchecked"
 
+    @property
+    def raises(self) -> bool:
+        """Whether torch refuses such a mistake, rather than giving a wrong result."""
+        return self in (Code.SHAPE, Code.DTYPE, Code.DEVICE, Code.LAYOUT, Code.GRAD)
+
 
 OPT_IN = frozenset({Code.PORTABLE})
 

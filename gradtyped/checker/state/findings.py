@@ -13,7 +13,9 @@ from gradtyped.checker.state.codes import Code
 
 if TYPE_CHECKING:
     from gradtyped.checker.source.module import Module
-    from gradtyped.checker.values.core import Items
+    from gradtyped.checker.state.use import Use
+    from gradtyped.checker.uses.drafts import Draft
+    from gradtyped.checker.values.core import Items, Keywords
     from gradtyped.checker.values.definitions import Function
 
 
@@ -48,6 +50,8 @@ class Need(enum.Enum):
     TENSOR = enum.auto()  # It is given an array.
     GRAPH = enum.auto()  # An earlier backward pass has freed it.
     CONSENT = enum.auto()  # The author's own `assert` or `raise` refuses.
+    GPU = enum.auto()  # It fails only once the model or its input is on a GPU.
+    CPU = enum.auto()  # It fails only without one.
 
 
 @dataclass(eq=False)
@@ -66,15 +70,21 @@ class Finding:
     arguments: Items
     sizes: tuple[tuple[Dim, Dim], ...]
     layers: list[Site]
-    # The path's conditions: what it had established, and its doubt in the function being checked.
+    # The path's conditions: what it had established, its doubt in the function being checked, and
+    # its doubt with that in the callees.
     facts: FactsView
     doubt: Doubt
+    whole_doubt: Doubt
     # How far the check had come.
     step: int
     is_annotated: bool
     is_in_a_layer: bool
+    # How many of the chain's last sites were only handed what is wrong.
+    blameless: int
     withdrawn: bool = False
-    # The code does run where the `sizes` are equal, and a constructor's arguments can make them so.
+    # It runs where the `sizes` happen to be equal.
+    is_by_chance: bool = False
+    # A constructor's arguments can make them so.
     is_forced: bool = False
     is_for_all_inputs: bool = False
     # The arguments whose annotations gave the rank or the dtype that is at fault.
@@ -82,8 +92,27 @@ class Finding:
     # Where the options were read, if it takes their defaults to fail.
     configured_at: Site | None = None
     notes: list[str] = field(default_factory=list)
+    # Where its sizes or its call come from, for want of a use to name.
+    story: str | None = None
+    # The one free choice by which its use differs from one that passes.
+    change: str | None = None
+    precision: str = "float32"
+    # The later failure by which it shows, if it raises nothing itself.
+    shows_as: Finding | None = None
+    # The use in which it was found, and then the concrete one in which it has been confirmed.
+    values: Keywords = field(default_factory=dict)
+    draft: Draft | None = None
+    use: Use | None = None
 
     @property
-    def node(self) -> ast.AST:
+    def is_about_moving(self) -> bool:
+        return self.need in (Need.GPU, Need.CPU)
+
+    @property
+    def module(self) -> Module:
+        return self.chain[-1].module
+
+    @property
+    def node(self) -> ast.expr | ast.stmt | ast.arg:
         """The operation that fails."""
         return self.chain[-1].node

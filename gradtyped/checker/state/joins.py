@@ -31,6 +31,7 @@ from gradtyped.checker.values.core import (
 from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.stores import MISSING, Knowledge, Replacements, Store
 from gradtyped.checker.values.tensors import (
+    ARGUMENT_DEVICE,
     GPU,
     UNKNOWN_DEVICE,
     Device,
@@ -151,6 +152,9 @@ class Join:
         if a is b:
             return a
         now_a, now_b = self.left.resolve(a), self.right.resolve(b)
+        for given, other in (now_a, now_b), (now_b, now_a):
+            if other is None and type(given) is Unknown and given.was_used_as_tensor:
+                return Choice((None, given))
         if type(now_a) is Unknown and now_a is not now_b and now_b is not MISSING:
             return self.unknown(now_a, now_b)
         joined = now_a if now_a is now_b else self._alike(now_a, now_b)
@@ -190,11 +194,13 @@ class Join:
         parts = [v.source if isinstance(v, Unknown) else v for v in (a, b)]
         owners = [part for part in parts if isinstance(part, Instance | List | Dict | Choice)]
         sizes = [v.as_size() for v in (a, b) if isinstance(v, Unknown) and v.has_size]
-        return Unknown(
+        joined = Unknown(
             type=types.pop() if len(types) == 1 else None,
             source=owners[0] if owners else None,
             size=sizes[0] if len(sizes) == 2 and sizes[0] == sizes[1] else None,
         )
+        joined.is_input = all(isinstance(v, Unknown) and v.is_input for v in (a, b))
+        return joined
 
     def shape(self, a: Shape, b: Shape) -> Shape:
         if a == b or self.right.facts.shape(a) == self.right.facts.shape(b):
@@ -353,6 +359,8 @@ def _picked(a: Device, b: Device) -> Device:
 def _device(a: Device, b: Device) -> Device:
     if a == b:
         return a
+    if {a.placement, b.placement} == {Placement.MOVABLE, Placement.ARGUMENT}:
+        return ARGUMENT_DEVICE if a.type == b.type else UNKNOWN_DEVICE
     same_type = a.type if a.type == b.type else None
     return Device(same_type, None, a.placement) if a.placement is b.placement else UNKNOWN_DEVICE
 
@@ -360,4 +368,6 @@ def _device(a: Device, b: Device) -> Device:
 def _python_type(value: Value) -> type | None:
     if isinstance(value, Unknown):
         return value.type
+    if isinstance(value, Choice):
+        return str if all(isinstance(option, str) for option in value.options) else None
     return type(value) if isinstance(value, bool | float | str) else None

@@ -5,12 +5,17 @@ from __future__ import annotations
 import ast
 import enum
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gradtyped.checker.sizes.dims import Dim, Symbol
 from gradtyped.checker.state.findings import Finding, Site
 from gradtyped.checker.state.heap import Changes
 from gradtyped.checker.values.core import Instance, Value
+
+# For each setting, in order, the values that are of interest. `GIVEN` is any but None.
+Asked: TypeAlias = dict[str, dict[Value, None]]
+GIVEN = object()
+STEP_BUDGET = 20_000
 
 
 class Free(enum.IntEnum):
@@ -21,20 +26,43 @@ class Free(enum.IntEnum):
     ALL = 2  # Those apart from the constants in its code, too.
 
 
+class Moves(enum.IntEnum):
+    """What is meant to work on any device."""
+
+    NOTHING = 0
+    WEIGHTS = 1  # And whatever the code sends to a device of its caller's choice.
+    ALL = 2  # The arguments too.
+
+
+class Option(NamedTuple):
+    """Another value for a program's option, and the words that give it on the command line."""
+
+    name: str
+    value: Value
+    words: tuple[str, ...] = ()
+
+
 @dataclass(slots=True)
 class Premises:
     """What the use at hand takes as given."""
 
+    # Past this many statements and calls, signatures are used instead of following calls.
+    budget: int = STEP_BUDGET
     is_scenario: bool = False
     # A combinator's layers must fit each other, as if it had a shape annotation.
     is_combinator: bool = False
     free: Free = Free.NOTHING
+    moves: Moves = Moves.NOTHING
+    # Those to try besides float32.
+    precisions: tuple[str, ...] = ()
     # Whether options and configuration files give their values, or are unknown.
     uses_defaults: bool = False
     # Whether the check begins where the program does, so that it sees only the code that the
     # default options lead to. Then `closing_call` is the `main(args)` at the end of the script.
     is_whole_program: bool = False
     closing_call: ast.Call | None = None
+    # The one option that does not have its default.
+    option: Option | None = None
 
 
 @dataclass(slots=True)
@@ -51,7 +79,7 @@ class Inquiry:
     unstretched: set[Symbol] = field(default_factory=set)
     reduced: set[Symbol] = field(default_factory=set)
     # The batches that a bare `squeeze` has met, each with what to say if a batch of one fails.
-    squeezed: list[tuple[Dim, Finding]] = field(default_factory=list)
+    squeezed: dict[Symbol, Finding] = field(default_factory=dict)
 
 
 class Construction(NamedTuple):
@@ -86,5 +114,12 @@ class Evidence:
     # Where the code first asked for options, and the files that could not be read.
     configured_at: Site | None = None
     unread: list[tuple[Site, str]] = field(default_factory=list)
+    # The values that the code tells apart: of a constructor's settings, and of a program's options.
+    asked: Asked = field(default_factory=dict)
+    options: list[Option] = field(default_factory=list)
+    # The half precisions to which the project casts each class's models.
+    casts: dict[ast.ClassDef, dict[str, None]] = field(default_factory=dict)
+    # Whether each statement of the module has given a known shape. None if not even a tensor.
+    known: dict[ast.stmt, bool | None] = field(default_factory=dict)
     # The steps of all the tries so far.
     spent: int = 0

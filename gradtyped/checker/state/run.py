@@ -7,14 +7,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, Symbol
 from gradtyped.checker.sizes.shapes import Shape
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.state.facts import Facts
 from gradtyped.checker.state.findings import Doubt, Finding, Site
 from gradtyped.checker.state.heap import Changes, Heap, LastingHeap
-from gradtyped.checker.state.records import Evidence, Free, Inquiry, Premises
-from gradtyped.checker.values.core import NARROWABLE, External, Instance, List, Unknown, Value
+from gradtyped.checker.state.records import Evidence, Free, Inquiry, Moves, Premises
+from gradtyped.checker.values.core import (
+    NARROWABLE,
+    Choice,
+    External,
+    Instance,
+    List,
+    Unknown,
+    Value,
+)
 from gradtyped.checker.values.definitions import Class, Function, Mode, Scope
 from gradtyped.checker.values.stores import Replacements
 from gradtyped.checker.values.tensors import Tensor
@@ -24,8 +32,6 @@ if TYPE_CHECKING:
     from gradtyped.checker.interpreter.watching import Watch
     from gradtyped.checker.state.recordings import Recording
 
-# Past this many statements and calls, a check uses signatures instead of following calls.
-STEP_BUDGET = 20_000
 # The steps that a check may take besides, inside installed libraries of ready-made models.
 PRESET_BUDGET = 150_000
 # On a path that cannot go on, the fact that holds its failure.
@@ -38,6 +44,10 @@ WITHOUT_GPU = "without a GPU"
 BATCH = "batch"
 # With an axis of an input, the fact that a softmax has run over it.
 ATTENDED = "attended"
+# With an axis that may be 1, the fact that holds the size which it has met in a broadcast.
+LIKELY = "likely"
+# The fact that the path has taken a branch which is about the device.
+DEVICE_TESTED = "device tested"
 # The fact that an assertion has related sizes in a way that facts cannot hold (`a in (1, b)`).
 LOOSELY_RELATED = "loosely related"
 # The fact that only some of a loop's passes take this path, and perhaps not the first.
@@ -117,6 +127,8 @@ class Run:
         self.globals: Scope | None = None
         # `hasattr` is asking a `__getattr__`, whose way of saying no is to raise.
         self.is_asking = False
+        # The facts that have been decided by a test of the device, such as a flag's truth.
+        self.device_flags: set[object] = set()
         # The results of conversions that may have had nothing to do.
         self.aliases: set[Tensor] = set()
         # Code that was not followed may have called `eval()` on a model that it was not handed.
@@ -131,9 +143,9 @@ class Run:
         self.frames = [frame]
         self.mode = Mode(unknown_defaults=frame.module.changes_torch_defaults)
         self.inquiry = Inquiry()
-        self.given.free = Free.NOTHING
+        self.given.free, self.given.moves = Free.NOTHING, Moves.NOTHING
         self.steps = self.forks = self.nesting = 0
-        self.budget = STEP_BUDGET
+        self.budget = self.given.budget
         self.preset_budget = PRESET_BUDGET
         self.is_in_preset = False
         # An in-place write through a view gives its base a gradient behind the checker's back.
@@ -172,6 +184,19 @@ class Run:
         """Note that the code depends on options, and tell whether they have their defaults."""
         self.seen.configured_at = self.seen.configured_at or self.own_site
         return self.given.uses_defaults
+
+    def note_result(self, node: ast.stmt, value: Value) -> None:
+        known = self.seen.known
+        if self.frame.module is self.frames[0].module and not known.get(node):
+            if type(value) is Tensor:
+                shape = self.facts.shape(value.shape)
+                known[node] = all(d.is_named if isinstance(d, Dim) else d.name for d in shape)
+            elif type(value) is Unknown and value.type is None:
+                known.setdefault(node, None)
+
+    def tells_apart(self, setting: Unknown | Choice | Symbol, *values: Value) -> None:
+        if setting.name is not None:
+            self.seen.asked.setdefault(setting.name, {}).update(dict.fromkeys(values))
 
     def resolve(self, value: Value) -> Value:
         """The value after in-place changes, and narrowed by the conditions on this path."""

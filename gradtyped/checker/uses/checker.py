@@ -1,12 +1,13 @@
 """Checking modules, and keeping the results."""
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from functools import partial
 from pathlib import Path
 
 from gradtyped.checker import libraries
 from gradtyped.checker.interpreter.watching import Call
-from gradtyped.checker.judging.intent import Intent
+from gradtyped.checker.judging.verdicts import Judge
 from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.report.rendering import at, render
 from gradtyped.checker.sizes.dims import Dim
@@ -14,13 +15,19 @@ from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.source.loader import Finder, Loader, Neighbours, Versions, search_path_finder
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN, Code
-from gradtyped.checker.state.findings import Finding
+from gradtyped.checker.state.findings import Finding, Site
 from gradtyped.checker.state.records import Construction
+from gradtyped.checker.state.run import Run
+from gradtyped.checker.state.use import Targets
+from gradtyped.checker.uses import confirming, depth
+from gradtyped.checker.uses.drafts import Filling
 from gradtyped.checker.uses.modules import Entries
 from gradtyped.checker.uses.named import NamedEntry
 from gradtyped.checker.uses.selection import Scenarios
 from gradtyped.checker.uses.stack import deep_recursion, in_one_chunk
+from gradtyped.checker.uses.table import Row, rows
 from gradtyped.checker.uses.units import Def, Outcome, Unit
+from gradtyped.checker.values.definitions import Scope
 from gradtyped.checker.values.descriptions import describe
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import reachable
@@ -42,6 +49,7 @@ class Checker:
         neighbours: Neighbours | None = None,
         expressions: Mapping[Path, Sequence[str]] | None = None,
         folder: Path | None = None,
+        targets: Targets | None = None,
     ) -> None:
         """By resolved path, `buffers` holds unsaved text, and `expressions` the user's entries."""
         self.loader = Loader(find, stub_folders, buffers, versions, neighbours, folder)
@@ -52,7 +60,8 @@ class Checker:
         self._named: dict[Module, list[NamedEntry]] = {}
         # The calls that `insight` has watched in each module's scenarios.
         self.watched: dict[Module, list[Call]] = {}
-        self._intent = Intent(self.loader, self._constructions)
+        self._targets = targets or Targets()
+        self._judge = Judge(self.loader, self, self._targets.devices)
 
     def open(self, name: str, path: Path, text: str | None = None) -> Module:
         """Parse a module. Raises what reading or parsing it raises."""
@@ -67,11 +76,11 @@ class Checker:
         found = in_one_chunk(lambda: self._check(module, only))
         with deep_recursion():
             for entry in self._named_in(module) if only is None else ():
-                entry.add_to(found, self._mistakes(entry.outcome), self._check)
+                entry.add_to(found, self._judge.mistakes(entry.outcome), self._check)
         return sorted(set(found), key=lambda d: (d.line, d.column, d.message, d.notes))
 
     def _check(self, module: Module, only: Sequence[Unit] | None = None) -> list[Diagnostic]:
-        entries = self._entries_of(module)
+        entries, found = self._entries_of(module), list[Diagnostic]()
         with deep_recursion():
             units = [
                 u
@@ -83,7 +92,8 @@ class Checker:
                 scenarios = self._scenarios_of(module)
                 outcomes += [(unit, entries.outcome(unit)) for unit in scenarios.presets]
                 outcomes.append((module.tree, scenarios.outcome))
-            found = [*map(render, self._one_each(outcome for _, outcome in outcomes))]
+                found += _skipped(scenarios.skipped)
+            found += [*map(render, self._judge.errors(outcome for _, outcome in outcomes))]
             for unit, outcome in outcomes:
                 found += _revealed(outcome)
                 found += _unread(outcome)
@@ -104,13 +114,25 @@ class Checker:
         with deep_recursion():
             covered = self._scenarios_of(module).covered
             covered = covered.union(*(entry.covered for entry in self._named_in(module)))
+            failing = self._judge.mistakes(self.scenarios(module))
+            covered |= {site.function.node for f in failing for site in f.chain if site.function}
             return {
-                unit: unit in covered or entries.outcome(unit).followed
+                unit: unit in covered
+                or any(f.code is Code.SHAPE for f in entries.outcome(unit).findings)
+                or entries.outcome(unit).followed
                 for unit, parent in entries.parents.items()
                 if isinstance(unit, Def)
                 and unit.name == "forward"
                 and isinstance(parent, ast.ClassDef)
             }
+
+    def statements(self, module: Module) -> tuple[int, int]:
+        """How many of its statements give a tensor of known shape, and how many give any."""
+        return depth.of_statements(module, self._entries_of(module).known)
+
+    def table(self, module: Module) -> list[Row]:
+        with deep_recursion():
+            return [*rows(self._scenarios_of(module), self._judge.is_a_mistake)]
 
     def units(self, module: Module) -> list[Unit]:
         return [module.tree, *self._entries_of(module).parents]
@@ -137,7 +159,9 @@ class Checker:
 
     def _entries_of(self, module: Module) -> Entries:
         if module not in self._entries:
-            self._entries[module] = Entries(self.loader, module, observe=self._observe)
+            self._entries[module] = Entries(
+                self.loader, module, self._targets, observe=self._observe
+            )
         return self._entries[module]
 
     def _scenarios_of(self, module: Module) -> Scenarios:
@@ -145,46 +169,24 @@ class Checker:
             self._scenarios[module] = Scenarios(self._entries_of(module))
         return self._scenarios[module]
 
-    def _constructions(self, module: Module) -> Iterator[Construction]:
+    def constructions(self, module: Module) -> Iterator[Construction]:
         entries, scenarios = self._entries_of(module), self._scenarios_of(module)
         units = [u for u in self.units(module) if u not in entries.presets] + scenarios.presets
         named = (entry.outcome for entry in self._named_in(module))
         for outcome in *map(entries.outcome, units), scenarios.outcome, *named:
             yield from outcome.constructions
 
-    def _mistakes(self, outcome: Outcome) -> list[Finding]:
-        """After sizes that are forced equal, the check went on as if they were."""
-        kept = [f for f in outcome.findings if not (f.withdrawn or self._intent.excuses(f))]
-        forced = next((f for f in kept if f.is_forced and not f.is_for_all_inputs), None)
-        return [f for f in kept if not forced or f.step <= forced.step or f.code is not Code.SHAPE]
+    def alone(self, site: Site) -> Outcome | None:
+        node = site.function.node if site.function and site.module.is_project else None
+        return self._entries_of(site.module).outcome(node) if isinstance(node, Def) else None
 
-    def _one_each(self, outcomes: Iterable[Outcome]) -> Iterable[Finding]:
-        """One mistake gives one error, though loops, callers and scenarios all reach it."""
-        own = [f for outcome in outcomes for f in self._mistakes(outcome) if self._is_own(f)]
-        in_models = {_failing(f) for f in own if f.is_for_all_inputs}
-        in_place = {_failing(f) for f in own if len(f.chain) == 1 and not f.is_for_all_inputs}
-        first: dict[tuple[int, bool], Finding] = {}
-        for finding in own:
-            if _failing(finding) not in (
-                in_place if finding.is_for_all_inputs else in_models - in_place
-            ):
-                first.setdefault((finding.chain[0].node.lineno, finding.code in OPT_IN), finding)
-        return first.values()
+    def scenarios(self, module: Module) -> Outcome:
+        return self._scenarios_of(module).outcome
 
-    def _is_own(self, finding: Finding) -> bool:
-        """A callee with an error of its own is at fault, not its caller."""
-        here = finding.chain[0].module
-        for site in finding.chain[1:]:
-            node = site.function.node if site.function else None
-            if isinstance(node, Def) and site.module.is_project:
-                alone = self._mistakes(self._entries_of(site.module).outcome(node))
-                if any(other.code is finding.code or other.code not in OPT_IN for other in alone):
-                    return False
-        for module in {site.module for site in finding.chain if site.module.is_project} - {here}:
-            there = self._mistakes(self._scenarios_of(module).outcome)
-            if _failing(finding) in map(_failing, there):
-                return False
-        return True
+    def attempts(self, finding: Finding, device: str) -> Iterator[confirming.Attempt]:
+        assert finding.draft is not None
+        new_run = partial(Run, self.loader, Scope(finding.draft.module), is_lasting=False)
+        return confirming.attempts(new_run, finding.draft, Filling(device, finding.precision))
 
     def _fault(self, module: Module, unit: Unit, fault: Exception) -> Diagnostic:
         place = module.tree.body[0] if isinstance(unit, ast.Module) else unit
@@ -208,14 +210,17 @@ def check_source(
     return [d for d in found if d.code not in OPT_IN or d.code in enable]
 
 
-def _failing(finding: Finding) -> tuple[ast.AST, bool]:
-    """A finding that is off by default must not stand in for one that is on."""
-    return finding.node, finding.code in OPT_IN
-
-
 def _unread(outcome: Outcome) -> Iterator[Diagnostic]:
     for site, message in outcome.unread:
-        yield at(site.node, "note", message)._replace(code=Code.UNCHECKED)
+        yield at(site.node, "note", message)._replace(code=Code.UNCHECKED, is_read=True)
+
+
+def _skipped(presets: list[Def]) -> Iterator[Diagnostic]:
+    for first in sorted(presets, key=lambda preset: preset.lineno)[:1]:
+        names = ", ".join(sorted(preset.name for preset in presets))
+        message = f"these presets were skipped, so name in an entry any that you use: {names}"
+        place = first.lineno, first.col_offset, first.lineno, first.col_offset
+        yield Diagnostic(*place, "note", message, Code.UNCHECKED, is_read=True)
 
 
 def _revealed(outcome: Outcome) -> Iterator[Diagnostic]:

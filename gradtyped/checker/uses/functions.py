@@ -6,19 +6,23 @@ from collections.abc import Callable
 from gradtyped.checker.interpreter import (
     construction,
     expressions,
+    functions,
     hint_reader,
     matching,
     relevance,
     symbolic,
 )
+from gradtyped.checker.judging import devices
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.records import Free
+from gradtyped.checker.state.records import Free, Moves
 from gradtyped.checker.state.run import Frame, Run
-from gradtyped.checker.uses import single_samples
+from gradtyped.checker.uses import variations
+from gradtyped.checker.uses.drafts import attach_drafts
 from gradtyped.checker.uses.inference import Inference
+from gradtyped.checker.uses.trials import Trial
 from gradtyped.checker.uses.units import Outcome
-from gradtyped.checker.values.core import External, Keywords, Unknown, Value
+from gradtyped.checker.values.core import External, Instance, Keywords, Made, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, ModeSwitch, Scope
 from gradtyped.checker.values.traversal import has_a_stated_shape
 
@@ -42,7 +46,18 @@ def check(
     """A preset is run with its defaults. A constructor leaves its object on the heap."""
     values, frame = enter(run, function, receiver, is_preset=is_preset), run.frame
     if is_preset or function.name.endswith(".__init__"):
-        result = run.settled(single_samples.run_body(run, frame, values))
+        if isinstance(built := frame.receiver, Instance) and function.owner:
+            built.made = construction.made_from(function.owner, function, values)
+        start = len(run.findings)
+        try:
+            result = run.settled(functions.run_body(run, frame, values))
+        finally:
+            for finding in (found := run.findings[start:]):
+                finding.values = values
+            attach_drafts(run, function, Trial(found, failed=True))
+        if is_preset and isinstance(result, Instance) and result.made:
+            named = {name: v for name, v in values.items() if name in function.keyword_names}
+            result.made = result.made._replace(alias=Made(function, (), named))
         outcome.followed = not run.over_budget and has_a_stated_shape(result)
         outcome.requirements = run.facts.equations(frame.mark) if run.watch else []
     else:
@@ -53,7 +68,7 @@ def enter(
     run: Run, function: Function, receiver: Receiver | None, *, is_preset: bool = False
 ) -> Keywords:
     """Give the run a frame for the function, and each parameter its most general value."""
-    decorators = [expressions.evaluate(run, node) for node in _decorators(function)]
+    decorators = [expressions.evaluate(run, node) for node in function.decorators]
     is_constructor = function.name.endswith(".__init__")
     values = _receiver(run, function, decorators, receiver)
     frame = Frame(Scope(function.module, function.closure), function, 0)
@@ -70,6 +85,7 @@ def enter(
     with run.capturing():
         frame.matcher.conform_arguments(function, hint_reader.of_function(run, function))
     _enter_mode(run, function, decorators)
+    run.given.moves = Moves.NOTHING if is_preset else devices.what_moves(function)
     is_a_part = function.owner or _is_a_helper(run, function)
     if is_a_part and not (has_shapes(run, function) or _imports_shapes(function.module)):
         run.budget = UNANNOTATED_BUDGET
@@ -92,7 +108,7 @@ def _imports_shapes(module: Module) -> bool:
 
 
 def is_expected_to_fail(function: Function) -> bool:
-    marks = (ast.unparse(node) for node in _decorators(function))
+    marks = (ast.unparse(node) for node in function.decorators)
     is_marked = any("xfail" in mark or "expectedFailure" in mark for mark in marks)
     return is_marked or function.name in function.module.index.whole.expected_to_fail
 
@@ -102,19 +118,24 @@ def _infer(run: Run, function: Function, values: Keywords, outcome: Outcome) -> 
 
     def call(arguments: Keywords) -> Value:
         frame.scope = Scope(function.module, function.closure)
-        return single_samples.run_body(run, frame, arguments)
+        return functions.run_body(run, frame, arguments)
 
     is_model = function.name.endswith(".forward") and not has_shapes(run, function)
     run.given.free = Free.ALL if is_model else Free.NOTHING
     trial = Inference(run, function, values, call).best()
+    if passing := trial.passing:
+        trial.findings += variations.of_batch(run, call, passing)
+        if (
+            isinstance(model := frame.receiver, Instance)
+            and run.given.moves
+            and model.cls.is_module
+        ):
+            trial.findings += variations.of_precision(run, call, passing, model)
+    attach_drafts(run, function, trial)
     outcome.findings += trial.findings
     outcome.revealed |= trial.revealed
     outcome.observed |= trial.observed
     outcome.requirements, outcome.followed = trial.requirements, trial.followed
-
-
-def _decorators(function: Function) -> list[ast.expr]:
-    return getattr(function.node, "decorator_list", [])
 
 
 def _receiver(

@@ -7,13 +7,13 @@ from gradtyped.checker.interpreter import hint_reader
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, unknown_dims
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Site
+from gradtyped.checker.state.findings import Finding, Site
 from gradtyped.checker.state.records import Inquiry
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses.trials import Call, Trial, attempt, past_losses
 from gradtyped.checker.values.core import MAIN_INPUT, Keywords, Unknown, Value
 from gradtyped.checker.values.definitions import Function
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.tensors import ARGUMENT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
 
 # The highest rank that is tried for an input whose rank the code leaves open.
 MAX_GUESS = 6
@@ -56,7 +56,7 @@ class Inference:
             if isinstance(unknown := values[name], Unknown):
                 unknown.is_input = True
                 unknown.owner = MAIN_INPUT if self.is_forward and not position else None
-            if position and _is_mask(name):
+            if position and function.defaults.get(name, 0) is None:
                 values[name] = as_mask(values[name])
 
     def best(self, *, stops: bool = False) -> Trial:
@@ -94,7 +94,10 @@ class Inference:
         tensor = values[main]
         assert isinstance(tensor, Tensor)
         for position, size in enumerate(plain(tensor.shape)):
-            if trial.findings and size.symbol in trial.inquiry.unstretched - trial.inquiry.reduced:
+            if (
+                not trial.passes
+                and size.symbol in trial.inquiry.unstretched - trial.inquiry.reduced
+            ):
                 shape = (*tensor.shape[:position], Dim.of(1), *tensor.shape[position + 1 :])
                 changed = values | {main: tensor.with_shape(shape)}
                 other = attempt(self.run, self.call, changed, Inquiry(stops=stops))
@@ -115,6 +118,8 @@ class Inference:
                 continue
             if trial.passes:
                 first.followed |= trial.followed
+                first.witness = trial.passing
+                first.findings = _merged(first.findings, trial.findings)
                 return first
             furthest = max(furthest, trial, key=_progress)
         # What is declared an `int` or a `float` is often a tensor too.
@@ -136,7 +141,9 @@ class Inference:
     def _for_other_ranks(self, main: str, shapes: dict[str, Shape], trial: Trial) -> Trial:
         """An input of open rank hides the rank of all that it is added to."""
         is_open = (n for n in self.inputs if n in trial.shapes and n not in shapes)
-        name = next((n for n in is_open if self._is_one_tensor(n) and not _is_mask(n)), None)
+        name = next(
+            (n for n in is_open if self._is_one_tensor(n) and n not in self.function.defaults), None
+        )
         if name is None or not (trial.passes and self.run.given.is_scenario):
             return trial
         shape, furthest = trial.shapes[name], Trial(failed=True)
@@ -150,6 +157,7 @@ class Inference:
             again = self._guess(main, shapes | {name: unknown_dims(rank)})
             if again.passes:
                 trial.followed |= again.followed
+                trial.witness = again.passing
                 return trial
             furthest = max(furthest, again, key=_progress)
         return _with_failure(trial, furthest, name)
@@ -172,7 +180,11 @@ class Inference:
                 for position, size in enumerate(plain(shape))
             )
             given = values[name]
-            tensor = given if isinstance(given, Tensor) else Tensor()
+            if not isinstance(tensor := given, Tensor):  # Arithmetic would take a number too.
+                is_sure = isinstance(given, Unknown) and (
+                    given.is_proven or given.owner is MAIN_INPUT
+                )
+                tensor = Tensor(traits=Traits(ARGUMENT_DEVICE if is_sure else UNKNOWN_DEVICE))
             values[name] = tensor.with_shape(
                 tuple(size if site.module.is_stub else size.made_at(site) for size in dims)
             )
@@ -204,8 +216,9 @@ def _is_number(value: Value) -> bool:
     return isinstance(value, Dim) or (isinstance(value, Unknown) and value.type is float)
 
 
-def _is_mask(name: str) -> bool:
-    return "mask" in name or "bias" in name
+def _merged(findings: list[Finding], others: list[Finding]) -> list[Finding]:
+    """Where both have one, that with the better known arguments."""
+    return [*{finding.node: finding for finding in (*findings, *others)}.values()]
 
 
 def _progress(trial: Trial) -> tuple[bool, int, int]:

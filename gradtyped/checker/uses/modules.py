@@ -21,9 +21,10 @@ from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.bindings import stored_names
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.records import Built
+from gradtyped.checker.state.records import Asked, Built, Moves
 from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
-from gradtyped.checker.uses import functions, options
+from gradtyped.checker.state.use import Targets
+from gradtyped.checker.uses import functions, scripts, variations
 from gradtyped.checker.uses.units import Def, Outcome, Unit, units_in
 from gradtyped.checker.values.core import Instance, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, Scope
@@ -33,16 +34,27 @@ from gradtyped.checker.values.stores import MISSING
 class Entries:
     """The units of one module. A class's methods are checked together."""
 
-    def __init__(self, loader: Loader, module: Module, *, observe: bool = False) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        module: Module,
+        targets: Targets | None = None,
+        *,
+        observe: bool = False,
+    ) -> None:
         self.loader = loader
         self.module = module
         self.observe = observe
         self.parents: dict[Unit, Unit] = dict(units_in(module.tree, module.tree))
         # The models that each unit has built, with the run in which they can be tried.
         self.built: dict[Unit, tuple[Run, list[Built]]] = {}
+        # Whether each statement has given a known shape, in any run.
+        self.known: dict[ast.stmt, bool | None] = {}
+        self._precisions = variations.precisions_of(module, targets or Targets())
+        self._asked: dict[ast.ClassDef, Asked] = {}
         self._outcomes: dict[Unit, Outcome] = {}
         self._scopes: dict[Unit, Scope] = {}
-        self._main = options.main_of(module)
+        self._main = scripts.main_of(module)
 
     def outcome(self, unit: Unit) -> Outcome:
         if unit is self._main:
@@ -51,7 +63,7 @@ class Entries:
             parent = self.parents.get(unit)
             if isinstance(unit, ast.Module):
                 if self._alone(unit, self._top_level).given.closing_call and self._main:
-                    options.hand_over(self._outcomes[unit], self._main, self.outcome(self._main))
+                    scripts.hand_over(self._outcomes[unit], self._main, self.outcome(self._main))
             elif isinstance(unit, ast.ClassDef):
                 self._alone(unit, lambda run: self._class_body(run, unit))
             elif isinstance(parent, ast.ClassDef):
@@ -88,7 +100,18 @@ class Entries:
         return outcome
 
     def new_run(self) -> Run:
-        return Run(self.loader, Scope(self.module), is_lasting=False)
+        run = Run(self.loader, Scope(self.module), is_lasting=False)
+        run.given.precisions, run.seen.known = self._precisions, self.known
+        return run
+
+    def asked_of(self, cls: Class) -> Asked:
+        """What the check of its methods for all sizes has asked of its settings."""
+        found: Asked = {}
+        for base in (base for base in cls.known_mro if base.node in self.parents):
+            if base.node not in self._asked:
+                self._methods(base.node)
+            found = self._asked[base.node] | found
+        return found
 
     def class_of(self, node: ast.ClassDef) -> Class:
         scope = self._scope_in(self.parents[node])
@@ -101,15 +124,18 @@ class Entries:
 
     def _alone(self, unit: Unit, check: Callable[[Run], object]) -> Run:
         run = self.new_run()
-        self._attempt(unit, run, check)
-        run.heap.undo(0)  # It may have written to objects that other checks share.
-        if run.seen.configured_at is not None:
-            for_any, models = self._outcomes[unit], self.built.pop(unit, (run, []))[1]
-            options.start_with_defaults(run, self.module, unit)
+
+        def attempt() -> Outcome:
             self._attempt(unit, run, check)
-            run.heap.undo(0)
-            options.combine(run, self._outcomes[unit], for_any)
-            self.built[unit] = run, options.models(run.seen.built or [], models)
+            run.heap.undo(0)  # It may have written to objects that other checks share.
+            return self._outcomes[unit]
+
+        outcome = attempt()
+        if run.seen.configured_at is not None:
+            outcome, models = scripts.with_options(run, self.module, unit, outcome, attempt)
+            self._outcomes[unit], self.built[unit] = outcome, (run, models)
+        elif isinstance(unit, ast.Module):
+            scripts.name_the_run(self.module, outcome.findings)
         return run
 
     def _attempt(self, unit: Unit, run: Run, check: Callable[[Run], object]) -> None:
@@ -123,18 +149,21 @@ class Entries:
                 check(run)
         except Exception as fault:
             outcome.fault = fault
-        outcome.steps = run.steps
+        outcome.steps, outcome.builds = run.steps, bool(run.seen.built)
         if run.seen.built:
             self.built[unit] = run, run.seen.built
 
     def _top_level(self, run: Run) -> None:
         run.globals = run.frame.scope
         run.globals.variables["__name__"] = "__main__"
+        run.given.moves = Moves.WEIGHTS
+        spent = 0
         for statement in self.module.tree.body:
-            run.steps = 0
+            spent, run.steps = spent + run.steps, 0
             statements.execute(run, statement)
             if DOOMED in run.facts.store:  # Later statements get their turn once it is mended.
                 run.facts.learn(DOOMED, MISSING)
+        run.steps += spent
 
     def _class_body(self, run: Run, node: ast.ClassDef) -> None:
         run.frame.scope = self._scope_in(node)
@@ -174,7 +203,8 @@ class Entries:
                 fresh, mark = run.frame.receiver, run.heap.mark()
 
         methods = [u for u, parent in units_in(node, node) if parent is node and isinstance(u, Def)]
-        for unit in sorted(methods, key=lambda unit: unit.name != "__init__"):
+        self._asked[node] = run.seen.asked
+        for unit in sorted(methods, key=lambda unit: (unit.name != "__init__", unit.name)):
             if unit.name == "__init__" and fresh is None:
                 self._attempt(unit, run, partial(constructor, unit=unit))
             else:

@@ -1,7 +1,7 @@
 """An entry that the user names: an expression, interpreted as if it followed a module's import."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -14,9 +14,10 @@ from gradtyped.checker.source.bindings import stored_names
 from gradtyped.checker.source.module import Module, Provenance
 from gradtyped.checker.state.codes import OPT_IN, Code
 from gradtyped.checker.state.findings import Finding
-from gradtyped.checker.state.records import Built
+from gradtyped.checker.state.records import Built, Moves
 from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
 from gradtyped.checker.uses import scenarios
+from gradtyped.checker.uses.forwards import forward_of
 from gradtyped.checker.uses.units import Outcome
 from gradtyped.checker.values.core import External, Instance, Unknown, Value, is_constant
 from gradtyped.checker.values.definitions import Scope
@@ -42,7 +43,7 @@ class _Source(Module):
 class NamedEntry:
     """`run` is a new one in the module. If there is no `result`, `gap` says why."""
 
-    def __init__(self, run: Run, expression: str) -> None:
+    def __init__(self, run: Run, expression: str, imports: Sequence[str] = ()) -> None:
         self.module = run.frame.module
         self.title = f"the entry `{' '.join(expression.split())}`"
         self.outcome = Outcome()
@@ -57,6 +58,7 @@ class NamedEntry:
         used = (n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id not in own)
         self._names = [n.id for n in sorted(used, key=lambda n: (n.lineno, n.col_offset))]
         self._undefined: list[str] = []
+        self._packages = {"torch", *(path.partition(".")[0] for path in imports)}
         try:
             self._interpret(run)
         except PathEnded:
@@ -105,6 +107,7 @@ class NamedEntry:
             return
         run.findings, run.seen.constructions = self.outcome.findings, self.outcome.constructions
         run.start_over(Frame(scope, None, 0))
+        run.given.moves = Moves.WEIGHTS
         run.mode = run.mode._replace(unknown_defaults=self.module.changes_torch_defaults)
         run.budget, run.given.is_scenario, run.inquiry.stops = BUDGET, True, True
         result = self.result = run.settled(expressions.evaluate(run, self._node))
@@ -121,8 +124,8 @@ class NamedEntry:
         """An entry that only builds a model is a scenario, whose inputs are inferred."""
         built = Built(model, None, run.site._replace(node=self._node), run.heap.changes(0), False)
         run.heap.undo(0)
-        self.outcome.findings += scenarios.of_call(run, built)
-        if scenarios.forward_of(model.cls) not in run.seen.covered:
+        self.outcome.findings += scenarios.of_call(run, built, {}).findings
+        if forward_of(model.cls) not in run.seen.covered:
             self.gap = "it only builds a model, so call that with an input"
 
     def _scope(self, run: Run) -> Scope:
@@ -130,8 +133,8 @@ class NamedEntry:
         for name in dict.fromkeys(self._names):
             values[name] = names.lookup(run, Scope(home), name)
             is_missing = names.module_member(run, home, name) is MISSING
-            if is_missing and name == "torch":
-                values[name] = External("torch")
+            if is_missing and name in self._packages:
+                values[name] = External(name)
             # A star import may give names that the checker cannot see.
             elif is_missing and type(values[name]) is Unknown and not home.bindings.star_imports:
                 self._undefined.append(name)

@@ -1,74 +1,102 @@
-"""Code that reads options is checked twice: for any values of them, and then for their defaults.
+"""A model built again, with one of its options changed."""
 
-The first check takes both sides of each flag. The second is one real run, and so takes no branch
-that would need other options.
-"""
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import ast
-
-from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.codes import OPT_IN
-from gradtyped.checker.state.records import Built
-from gradtyped.checker.state.run import Frame, Run
-from gradtyped.checker.uses.units import Def, Outcome, Unit
-from gradtyped.checker.values.definitions import Scope
-
-
-def start_with_defaults(run: Run, module: Module, unit: Unit) -> None:
-    run.start_over(Frame(Scope(module), None, 0))
-    run.memo, run.globals, run.seen.configured_at = {}, None, None
-    run.given.uses_defaults = True
-    run.given.closing_call = _last_call(module.tree.body)
-    run.given.is_whole_program = isinstance(unit, ast.Module) or unit is main_of(module)
+from gradtyped.checker.interpreter import construction, functions
+from gradtyped.checker.state.records import GIVEN, Asked
+from gradtyped.checker.state.run import Run
+from gradtyped.checker.values.core import (
+    OTHER_KEYWORDS,
+    Dict,
+    Instance,
+    Keywords,
+    Unknown,
+    Value,
+    is_constant,
+)
+from gradtyped.checker.values.definitions import Class, Constructor
 
 
-def main_of(module: Module) -> Def | None:
-    """The function that a script ends by calling."""
-    name = getattr(getattr(_last_call(module.tree.body), "func", None), "id", "")
-    found = module.bindings.only(name) if name in module.bindings.by_name else None
-    return found if isinstance(found, Def) else None
+class Change(NamedTuple):
+    """`path` leads from the constructor's parameter through any config objects."""
+
+    path: tuple[str, ...]
+    value: Value
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether it gives some value for a None."""
+        return self.value is GIVEN
+
+    @property
+    def text(self) -> str:
+        name = ".".join(self.path)
+        return f"a value for {name}" if self.is_optional else f"{name}={self.value!r}"
 
 
-def hand_over(top_level: Outcome, main: Def, outcome: Outcome) -> None:
-    """What the top level has seen inside `main` is shown there, in place of unknown sizes."""
-    lines = range(main.body[0].lineno, (main.end_lineno or 0) + 1)
-    for seen, shown in (
-        (top_level.revealed, outcome.revealed),
-        (top_level.observed, outcome.observed),
-    ):
-        shown.update({node: seen.pop(node) for node in list(seen) if node.lineno in lines})
+def changes(run: Run, model: Instance, asked: Asked) -> Iterator[Change]:
+    """Each value that the class's code tells apart from the one that this model was given."""
+    for name, values in sorted(asked.items()):
+        path = tuple(name.split("."))
+        old = _at(run, model, path)
+        is_open = type(old) is Unknown and old.is_untouched
+        for value in values:
+            if value is GIVEN:
+                is_other = old is None
+            else:  # A test of a size's truth does not make it a flag.
+                is_other = is_open or (type(old) is type(value) and old != value)
+                is_other |= old is None and isinstance(value, str)
+            if is_other:
+                yield Change(path, value)
 
 
-def combine(run: Run, by_default: Outcome, for_any: Outcome) -> None:
-    """Add to the second outcome what only the first has."""
-    anyway = {finding.node for finding in for_any.findings}
-    for finding in by_default.findings:
-        if finding.node not in anyway:
-            finding.configured_at = run.seen.configured_at
-    # Where both fail, the sizes that the options give are the clearer.
-    failing = {f.node for f in by_default.findings if f.code not in OPT_IN}
-    by_default.findings += [f for f in for_any.findings if f.node not in failing]
-    by_default.constructions += for_any.constructions
-    by_default.revealed = for_any.revealed | by_default.revealed
-    by_default.observed = for_any.observed | by_default.observed
-    by_default.followed |= for_any.followed
-    by_default.fault = by_default.fault or for_any.fault
-    by_default.unread = run.seen.unread
-    run.given.uses_defaults = False  # The models of other branches are yet to be tried in this run.
+def rebuilt(run: Run, instance: Instance, change: Change) -> Value:
+    (name, *rest), arguments = change.path, _arguments(run, instance)
+    old = run.resolve(arguments.get(name))
+    if not rest:
+        arguments[name] = _given(run, name, instance.cls) if change.is_optional else change.value
+    elif isinstance(old, Instance):
+        arguments[name] = rebuilt(run, old, change._replace(path=tuple(rest)))
+    else:
+        run.facts.learn(_at(run, instance, change.path), change.value)
+    return construction.construct(run, instance.cls, (), arguments)
 
 
-def models(by_default: list[Built], for_any: list[Built]) -> list[Built]:
-    """Those that the defaults build, and then those of the other branches."""
-    built = {(one.site.node, one.model.cls.node) for one in by_default}
-    return by_default + [o for o in for_any if (o.site.node, o.model.cls.node) not in built]
+def _given(run: Run, name: str, cls: Class) -> Unknown:
+    value = Unknown(name)
+    value.is_setting, value.owner = True, Constructor(cls.node, cls.module)
+    run.facts.learn((value, None), True)
+    return value
 
 
-def _last_call(body: list[ast.stmt]) -> ast.Call | None:
-    match body:
-        case [*_, ast.If(test=ast.Compare(left=ast.Name(id="__name__")), body=guarded)]:
-            return _last_call(guarded)
-        case [*_, ast.Expr(value=ast.Call(func=ast.Attribute(attr="exit"), args=[given]))]:
-            return given if isinstance(given, ast.Call) else None
-        case [*_, ast.Expr(value=ast.Call() as call)]:
-            return call
-    return None
+def _at(run: Run, value: Value, path: tuple[str, ...]) -> Value:
+    """`...` if there is no such option."""
+    for name in path:
+        if isinstance(value, Instance):
+            value = run.resolve(_arguments(run, value).get(name, ...))
+        elif type(value) is Unknown and value.is_setting:
+            value = run.resolve(value.part(name))
+        else:
+            return ...
+    return value if is_constant(value) or type(value) is Unknown else ...
+
+
+def _arguments(run: Run, instance: Instance) -> Keywords:
+    """By name, with the defaults filled in. Empty if it cannot be built from those."""
+    made, cls = instance.made, instance.cls
+    if made is None:
+        return {}
+    if construction.generated_init(cls.mro):
+        return construction.bind_fields(run, cls, made.arguments, made.keywords) or {}
+    written = construction.written_method(run, cls, "__init__")
+    values = written and functions.bind(run, written, (instance, *made.arguments), made.keywords)
+    if not (written and values) or written.node.args.posonlyargs:
+        return {}
+    spec = written.node.args
+    if spec.vararg and values.pop(spec.vararg.arg):
+        return {}
+    others = values.pop(spec.kwarg.arg) if spec.kwarg else None
+    del values[written.positional[0]]
+    values |= others.entries if isinstance(others, Dict) else {}
+    return {} if OTHER_KEYWORDS in values else values

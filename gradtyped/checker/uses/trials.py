@@ -1,16 +1,23 @@
 """One run of a function on particular arguments, which leaves no trace on the heap."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.sizes.shapes import Shape, split
 from gradtyped.checker.state.findings import Doubt, Finding
 from gradtyped.checker.state.records import Inquiry
 from gradtyped.checker.state.run import DOOMED, PathEnded, RankFound, Run
 from gradtyped.checker.values.core import Keywords, Value
 from gradtyped.checker.values.traversal import has_a_stated_shape
+
+if TYPE_CHECKING:
+    from gradtyped.checker.uses.drafts import Draft
 
 Call = Callable[[Keywords], Value]
 
@@ -24,6 +31,12 @@ class Trial:
     followed: bool = False
     steps: int = 0
     inquiry: Inquiry = field(default_factory=Inquiry)
+    values: Keywords = field(default_factory=dict)
+    # What holds at its end. `witness` is a trial that passes with ranks which this one leaves open.
+    facts: FactsView | None = None
+    witness: Trial | None = None
+    # A use that passes.
+    draft: Draft | None = None
     # What holds of each argument on all normal exits, and what the code calls its axes.
     # Those after a run count from the end.
     shapes: dict[str, Shape] = field(default_factory=dict)
@@ -34,16 +47,26 @@ class Trial:
 
     @property
     def passes(self) -> bool:
-        return not (self.failed or self.findings)
+        return not self.failed and all(finding.is_about_moving for finding in self.findings)
+
+    @property
+    def passing(self) -> Trial | None:
+        """The most concrete trial in which nothing raises."""
+        return self.witness or self if self.passes and not self.cut_short else None
 
     @property
     def errors(self) -> list[Finding]:
-        """The findings that no way of building the model could excuse."""
-        return [f for f in self.findings if not (f.is_forced or f.withdrawn)]
+        """The findings that no way of building or placing the model could excuse."""
+        return [f for f in self.findings if not (f.is_forced or f.withdrawn or f.is_about_moving)]
 
 
 def attempt(run: Run, call: Call, values: Keywords, inquiry: Inquiry) -> Trial:
-    trial, mark, mode, frame = Trial(inquiry=inquiry), run.heap.mark(), run.mode, run.frame
+    trial, mark, mode, frame = (
+        Trial(inquiry=inquiry, values=values),
+        run.heap.mark(),
+        run.mode,
+        run.frame,
+    )
     outer = run.findings, run.seen.revealed, run.inquiry, run.watch
     run.findings, run.seen.revealed, run.inquiry = trial.findings, trial.revealed, inquiry
     run.watch = run.watch and replace(run.watch, observed=trial.observed)
@@ -62,6 +85,8 @@ def attempt(run: Run, call: Call, values: Keywords, inquiry: Inquiry) -> Trial:
     run.seen.spent += run.steps
     if not trial.failed:
         _read_facts(run, trial, values, mark)
+    for finding in trial.findings:
+        finding.values = values
     while (trial.failed or trial.cut_short) and len(calls) > known_calls:
         calls.popitem()
     run.heap.undo(mark)
@@ -72,15 +97,16 @@ def attempt(run: Run, call: Call, values: Keywords, inquiry: Inquiry) -> Trial:
 
 def past_losses(run: Run, call: Call, values: Keywords, trial: Trial) -> Trial:
     """An unknown value on one branch must not hide a mistake that follows the other."""
-    if (losses := trial.inquiry.losses) and not (trial.findings or trial.cut_short):
+    if (losses := trial.inquiry.losses) and trial.passes and not trial.cut_short:
         again = attempt(run, call, values, Inquiry(decisions=losses))
         end = max(node.end_lineno or 0 for node in losses)
         later = (finding for finding in again.errors if finding.chain[0].node.lineno > end)
-        trial.findings = [finding for finding in later if not (finding.doubt or finding.notes)]
+        trial.findings += [finding for finding in later if not (finding.doubt or finding.notes)]
     return trial
 
 
 def _read_facts(run: Run, trial: Trial, values: Keywords, mark: int) -> None:
+    trial.facts = FactsView(dict(run.facts.store))
     if run.watch:
         trial.requirements = run.facts.equations(mark)
     for name, value in values.items():

@@ -27,6 +27,8 @@ class Outcome:
     # The function ran to a return within the budget, and gave a tensor of known rank.
     followed: bool = False
     steps: int = 0
+    # Whether it has built a model.
+    builds: bool = False
     # The data files that could not be read, each with the note for it.
     unread: list[tuple[Site, str]] = field(default_factory=list)
     fault: Exception | None = None

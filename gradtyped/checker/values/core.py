@@ -6,7 +6,7 @@ Constants, tuples and slices are Python's own. An int is an `int` or a `Dim`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from gradtyped.checker.sizes.dims import Dim, Kind, next_serial
 from gradtyped.checker.sizes.shapes import Variadic
@@ -33,6 +33,12 @@ MAIN_INPUT = object()
 REQUIRED_OPTION = object()
 
 
+class Key(NamedTuple):
+    """Names the part `value[text]` of an unknown value, as a string names an attribute."""
+
+    text: str
+
+
 class Unknown:
     """Any value. Its identity lets two uses of the same unknown agree with each other.
 
@@ -50,6 +56,7 @@ class Unknown:
         "free",
         "is_input",
         "is_mask",
+        "is_proven",
         "is_setting",
         "lasting",
         "lost_at",
@@ -75,6 +82,8 @@ class Unknown:
         self.source = source
         self.free = free
         self.is_setting = self.is_input = self.is_mask = self.lasting = False
+        # Whether some path has treated it as only a tensor can be.
+        self.is_proven = False
         self.owner: object = None
         self.usual: bool | None = None
         # The code that was handed the object which held a known value here.
@@ -140,10 +149,11 @@ class Unknown:
         self._tensor = tensor
         return self
 
-    def part(self, key: str | int) -> Unknown:
+    def part(self, key: str | int | Key) -> Unknown:
         """The value of an attribute or an item."""
         if key not in self.attributes:
-            step = f".{key}" if isinstance(key, str) else f"[{key}]"
+            index = repr(key.text) if isinstance(key, Key) else key
+            step = f".{key}" if isinstance(key, str) else f"[{index}]"
             name = self.name + step if self.name else "device" if key == "device" else None
             part = self.attributes[key] = Unknown(name, source=self.source)
             part.is_setting, part.is_input = self.is_setting, self.is_input
@@ -177,9 +187,10 @@ class Fraction(Unknown):
 class Choice:
     """One of several values. It is `free` if an annotation offers every one of them."""
 
-    __slots__ = ("free", "options")
+    __slots__ = ("free", "name", "options")
 
-    def __init__(self, options: Items, free: bool = False) -> None:
+    def __init__(self, options: Items, free: bool = False, name: str | None = None) -> None:
+        self.name = name
         self.options = options
         self.free = free
 
@@ -301,6 +312,15 @@ class Dict(Container):
         heap.write(self.store, None, Unknown() if self.store.is_shared else dict(entries))
 
 
+class Made(NamedTuple):
+    """The call that built an object. `alias` is a shorter way to the same, such as a preset."""
+
+    callee: Value
+    arguments: Items
+    keywords: Keywords
+    alias: Made | None = None
+
+
 class Attributes(dict[Any, Any]):
     """The store of an instance. The key None holds False, or an Unknown for unseen attributes."""
 
@@ -314,7 +334,7 @@ class Attributes(dict[Any, Any]):
 class Instance:
     """An object of `cls`, or of any subclass unless it is `exact`."""
 
-    __slots__ = ("attributes", "cls", "exact", "serial", "site")
+    __slots__ = ("attributes", "cls", "exact", "made", "serial", "site")
 
     def __init__(
         self, heap: Heap, cls: Class, site: Site | None = None, exact: bool = True
@@ -322,6 +342,7 @@ class Instance:
         self.cls = cls
         self.site = site
         self.exact = exact
+        self.made: Made | None = None
         self.serial = next_serial()
         self.attributes = Attributes()
         self.attributes.born = self.serial
@@ -329,7 +350,7 @@ class Instance:
 
     def blank_copy(self) -> Instance:
         copy = object.__new__(Instance)
-        copy.cls, copy.site, copy.exact = self.cls, self.site, self.exact
+        copy.cls, copy.site, copy.exact, copy.made = self.cls, self.site, self.exact, None
         copy.attributes, copy.serial = Attributes(), next_serial()
         copy.attributes.born = copy.serial
         return copy

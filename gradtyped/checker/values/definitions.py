@@ -95,6 +95,10 @@ class Function:
     def keyword_names(self) -> frozenset[str]:
         return frozenset(arg.arg for arg in (*self.node.args.args, *self.node.args.kwonlyargs))
 
+    @property
+    def decorators(self) -> list[ast.expr]:
+        return getattr(self.node, "decorator_list", [])
+
     @cached_property
     def has_shapes(self) -> bool:
         """Whether its hints, which must have been read, state a shape."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gradtyped.checker.sizes.dims import Dim, next_serial
 from gradtyped.checker.sizes.shapes import Shape, rank_of, unknown_shape
@@ -13,19 +13,27 @@ from gradtyped.types import markers
 from gradtyped.types.dtypes import ANY, BOOL, INTEGER, DTypes
 from gradtyped.types.tensor_type import render
 
+if TYPE_CHECKING:
+    from gradtyped.checker.state.findings import Finding, Site
+
 
 class Placement(enum.Enum):
-    """How a tensor came to be on its device, which is what `tensor-portable` asks."""
+    """How a tensor came to be on its device."""
 
     FIXED = enum.auto()  # The code names the device, or nothing is known.
     DEFAULT = enum.auto()  # Made without `device=`.
-    MOVABLE = enum.auto()  # An input, a module's weight, or a `torch.device` setting.
+    MOVABLE = enum.auto()  # A module's weight, or a device that the program chooses.
+    ARGUMENT = enum.auto()  # Wherever the caller has it, which is taken to be with the weights.
 
 
 class Device:
-    """`cause` says what has kept a tensor on the CPU, where the code meant to move it."""
+    """`cause` says what has kept a tensor on the CPU, or has put it on a GPU whatever the choice.
 
-    __slots__ = ("cause", "index", "placement", "type")
+    `origin` made a tensor without `device=`. `suspect` is the report on the operation that met
+    such a tensor, which a later move shows to be meant for the CPU.
+    """
+
+    __slots__ = ("cause", "index", "origin", "placement", "suspect", "type")
 
     def __init__(
         self,
@@ -38,10 +46,17 @@ class Device:
         self.index = index
         self.placement = placement
         self.cause = cause
+        self.origin: Site | None = None
+        self.suspect: Finding | None = None
 
     @property
     def is_gpu(self) -> bool:
         return self.type not in (None, "cpu", "meta")
+
+    @property
+    def is_a_choice(self) -> bool:
+        """Whether the program would take the CPU on a machine without a GPU."""
+        return self.type == GPU.type
 
     def because(self, cause: str) -> Device:
         return Device(self.type, self.index, self.placement, cause)
@@ -68,6 +83,7 @@ class Device:
 
 UNKNOWN_DEVICE = Device(None)
 INPUT_DEVICE = Device(None, placement=Placement.MOVABLE)
+ARGUMENT_DEVICE = Device(None, placement=Placement.ARGUMENT)
 DEFAULT_DEVICE = Device("cpu", placement=Placement.DEFAULT)
 CPU = Device("cpu")
 # Where a program that may choose a GPU is taken to run, if it does not say of which make.

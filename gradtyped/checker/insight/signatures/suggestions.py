@@ -16,7 +16,8 @@ from gradtyped.checker.insight.signatures.trimming import trimmed
 from gradtyped.checker.interpreter import declarations, relevance
 from gradtyped.checker.interpreter.functions import run_body
 from gradtyped.checker.source.module import Module
-from gradtyped.checker.state.run import STEP_BUDGET, Frame, Run
+from gradtyped.checker.state.records import STEP_BUDGET
+from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.uses import functions
 from gradtyped.checker.uses.checker import Checker
 from gradtyped.checker.uses.modules import Entries

@@ -4,7 +4,7 @@ import ast
 
 from gradtyped.checker.interpreter import calls, construction, functions, hint_reader
 from gradtyped.checker.libraries.configuration.files import is_known
-from gradtyped.checker.libraries.configuration.trees import MAX_DEPTH, required, stated
+from gradtyped.checker.libraries.configuration.trees import MAX_DEPTH, offered, required, stated
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.source.module import Module
@@ -57,7 +57,7 @@ def add_option(op: Op, table: Dict, flags: tuple, options: Dict) -> Value:  # ty
         old = table.entries[name]
         value = old if old == given["default"] else Unknown(name)
     else:
-        value = _default(run, flag, name, given)
+        value = offered(run, name, _default(run, flag, name, given), _others(run, flag, given))
     table.set(run.heap, {**table.entries, name: value})
     return name
 
@@ -75,6 +75,19 @@ def _default(run: Run, flag: str, name: str, given: Keywords) -> Value:
     if isinstance(value, str) and given.get("type") is not None:
         value = calls.call(run, given["type"], (value,), {})
     return _stated(run, value, flag, run.site.module, run.site.node.lineno)
+
+
+def _others(run: Run, flag: str, given: Keywords) -> dict[Value, tuple[str, ...]]:
+    """The further values of an option, each with its words. `...` is any that the code names."""
+    action, default = given.get("action"), given.get("default")
+    if isinstance(action, str) and action in _IMPLIED:
+        return {not _IMPLIED[action]: (flag,)}
+    if getattr(action, "path", None) == "argparse.BooleanOptionalAction":
+        return {True: (flag,), False: (f"--no-{flag[2:]}",)}
+    choices = [c for c in as_items(given.get("choices")) or () if isinstance(c, str)]
+    if choices or isinstance(default, str):
+        return {choice: (flag, choice) for choice in choices} or {...: (flag,)}
+    return {not default: (flag, "" if default else "1")} if isinstance(default, bool) else {}
 
 
 def _is_any_number(count: Value) -> bool:
@@ -147,7 +160,9 @@ def _built(run: Run, cls: Class, prefix: str, depth: int) -> Value:
         elif isinstance(value := values[name], Instance) and _is_plain_call(field.options):
             values[name] = _built(run, value.cls, f"{flag}.", depth + 1)
         else:
-            values[name] = _stated(run, value, flag, field.owner.module, node.lineno)
+            value = _stated(run, value, flag, field.owner.module, node.lineno)
+            others = {True: (flag,), False: (f"--no-{flag[2:]}",)} if type(value) is bool else {}
+            values[name] = offered(run, name, value, others)
     return construction.from_fields(run, cls, values)
 
 

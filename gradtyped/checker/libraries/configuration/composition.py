@@ -15,6 +15,7 @@ from gradtyped.checker.libraries.configuration.trees import (
     is_interpolation,
     merged,
     nested,
+    with_choices,
 )
 from gradtyped.checker.operators.op import Undetermined
 from gradtyped.checker.sizes.dims import Dim
@@ -101,7 +102,7 @@ class Composition:
     def _load(self, name: str) -> tuple[dict[object, Tree], str | None]:
         path = self.folder and self.folder / f"{name}.yaml"
         if path and (file := files.look_at(self.run, path)).exists:
-            tree = files.read_tree(self.run, path, formats.parse_yaml)
+            tree = with_choices(self.run, files.read_tree(self.run, path, formats.parse_yaml))
             header = _HEADER.match(file.content or b"")
             package = header[1].decode() if header else None
         else:

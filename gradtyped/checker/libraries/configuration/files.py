@@ -8,7 +8,7 @@ from typing import TypeAlias
 from gradtyped.checker.interpreter import calls, names
 from gradtyped.checker.libraries.configuration import formats
 from gradtyped.checker.libraries.configuration.paths import text_of
-from gradtyped.checker.libraries.configuration.trees import Refused, Tree, to_value
+from gradtyped.checker.libraries.configuration.trees import Refused, Tree, to_value, with_choices
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.source.data import DataFile, read_data
@@ -71,7 +71,7 @@ def configuration(run: Run, name: str | None, parse: Parser) -> Tree:
     if name is None or (name, _WRITTEN) in run.facts.store or not run.asks_for_options():
         return Unknown()
     path = locate(run, name)
-    return Unknown() if path is None else read_tree(run, path, parse)
+    return Unknown() if path is None else with_choices(run, read_tree(run, path, parse))
 
 
 def name_of_stream(run: Run, stream: Value) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from gradtyped.checker.interpreter import iteration
 from gradtyped.checker.sizes.dims import MAX_COEFFICIENT, Dim, Stated
+from gradtyped.checker.state.records import Option
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
@@ -78,6 +79,24 @@ def stated(value: Value, name: str, path: Path | None, line: int) -> Value:
     name = name if name.isprintable() else ascii(name)
     text = f"{name[-_MAX_NAME:]}={value}"
     return Dim.of(value).stated_by(frozenset({Stated(path, line, text)}))
+
+
+def offered(run: Run, name: str, default: Value, others: Mapping[Any, tuple[str, ...]]) -> Value:
+    """An option's value in this run. The others that it can have are noted, to be tried in turn."""
+    if run.given.option is not None:
+        return run.given.option.value if run.given.option.name == name else default
+    run.seen.options += (Option(name, v, words) for v, words in others.items() if v != default)
+    return default
+
+
+def with_choices(run: Run, tree: Tree, name: str = "") -> Tree:
+    """A file's flags and strings are options too."""
+    if isinstance(tree, dict):
+        prefix = f"{name}." if name else ""
+        return {key: with_choices(run, part, f"{prefix}{key}") for key, part in tree.items()}
+    if isinstance(tree, bool | str):
+        return offered(run, name, tree, {not tree if isinstance(tree, bool) else ...: ()})
+    return tree
 
 
 def required(name: str | None = None) -> Unknown:

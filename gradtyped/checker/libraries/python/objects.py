@@ -15,10 +15,10 @@ from gradtyped.checker.interpreter import (
     symbolic,
 )
 from gradtyped.checker.operators.op import Op, Undetermined
-from gradtyped.checker.operators.registry import RULES, rule
+from gradtyped.checker.operators.registry import RULES, proven_tensor, rule
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.state.findings import Doubt
-from gradtyped.checker.state.forgetting import forget
+from gradtyped.checker.state.forgetting import forget, forget_placement
 from gradtyped.checker.state.run import PathEnded, Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
@@ -86,7 +86,7 @@ def is_instance(op: Op, value: Value, classes: Value) -> Value:
 
     def learn(run: Run, outcome: bool) -> None:
         if outcome and kinds == ["torch.Tensor"]:
-            run.facts.learn(value, value.as_tensor())
+            run.facts.learn(value, proven_tensor(run, value))
         elif outcome and kinds == ["builtins.int"]:
             run.facts.learn(value, value.as_size())
 
@@ -388,7 +388,9 @@ def dataclass_init(
 
 @rule("gradtyped_stubs.any_instance")
 def any_instance(op: Op, cls: Class) -> Value:
-    return symbolic.Inventor(op.run, {}, Kind.CONSTRUCTOR).invent(ClassHint(cls), None)
+    built = symbolic.Inventor(op.run, {}, Kind.CONSTRUCTOR).invent(ClassHint(cls), None)
+    forget_placement(op.run, built)  # It has been loaded to some device, not to any.
+    return built
 
 
 @rule("copy.deepcopy")

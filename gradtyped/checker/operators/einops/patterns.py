@@ -73,7 +73,7 @@ def check_name(op: Op, name: str, text: str) -> None:
 
 def like(op: Op, given: Value, result: Tensor) -> Value:
     """An unknown input may be another library's array, so its result is a shape and no more."""
-    if isinstance(given, Tensor):
+    if isinstance(op.run.resolve(given), Tensor):
         return result
     array = Unknown()
     (run,) = array.as_tensor().shape

@@ -1,0 +1,52 @@
+"""Whether a call is at fault for what fails inside its callee."""
+
+from collections.abc import Iterator, Sequence
+
+from gradtyped.checker.sizes.shapes import Dims, plain
+from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.run import Frame, Run
+from gradtyped.checker.values.core import Instance, Value, as_items
+from gradtyped.checker.values.tensors import Tensor
+
+
+def blameless_callees(
+    run: Run, code: Code, need: Need, values: Sequence[Value], sizes: Dims
+) -> int:
+    """How many of the innermost calls were only handed what is wrong."""
+    operands, count = [value for value in values if isinstance(value, Tensor)], 0
+    for frame in reversed([frame for frame in run.frames[1:] if not frame.module.is_stub]):
+        is_refusal = need is Need.CONSENT and not count
+        if not (is_refusal or _was_handed(run, frame, code, operands, sizes)):
+            break
+        count += 1
+    return count
+
+
+def _was_handed(run: Run, frame: Frame, code: Code, operands: list[Tensor], sizes: Dims) -> bool:
+    given = list(_arguments(run, frame))
+    is_a_constructor = frame.function is not None and frame.function.name.endswith("__init__")
+    if frame.has_shapes or is_a_constructor or not frame.module.is_project:
+        return True
+    if not given:  # It may have been given the wrong sizes.
+        has_arguments = frame.matcher and len(frame.matcher.values) > bool(frame.receiver)
+        return code is Code.SHAPE and bool(has_arguments)
+    if code is Code.SHAPE and sizes:
+        axes = [size for tensor in given for size in plain(tensor.shape)]
+        return any(a.origin is b.origin and a == b for a in axes for b in sizes)
+    if code is Code.SHAPE:
+        ranks = {run.sharpened(tensor).rank for tensor in given}
+        return not operands or any(t.rank in ranks for t in operands if not t.registered)
+    if code is Code.DTYPE:
+        return any(a.dtype == b.dtype for a in given for b in operands if not b.registered)
+    if code in (Code.DEVICE, Code.PORTABLE):
+        placed = (t.device for t in (*given, *(t for t in operands if t.registered)))
+        return any(device.type == "cpu" or device.cause for device in placed)
+    return code.raises
+
+
+def _arguments(run: Run, frame: Frame) -> Iterator[Tensor]:
+    for value in map(run.resolve, frame.matcher.values.values() if frame.matcher else ()):
+        if not isinstance(value, Instance):
+            parts = map(run.resolve, as_items(value) or (value,))
+            yield from (part for part in parts if isinstance(part, Tensor))

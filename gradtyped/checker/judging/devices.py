@@ -1,0 +1,136 @@
+"""Code that works on one device, and fails once its model or its input is on another."""
+
+import ast
+
+from gradtyped.checker.judging import paths
+from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.records import Moves
+from gradtyped.checker.state.run import DEVICE_TESTED, Run
+from gradtyped.checker.values.core import Instance
+from gradtyped.checker.values.definitions import Class, Function
+from gradtyped.checker.values.descriptions import quote
+from gradtyped.checker.values.tensors import Device, Placement, Tensor
+
+_DEVICE_WORDS = frozenset({"device", "cuda", "is_cuda"})
+
+
+def what_moves(function: Function) -> Moves:
+    """What is meant to be on any device, in a function that is checked on its own."""
+    owner, name = function.owner, function.name.rpartition(".")[2]
+    index = function.module.index
+    if name == "__init__":
+        return Moves.WEIGHTS if function.syntax.words & _DEVICE_WORDS else Moves.NOTHING
+    if owner is not None and name == "forward":
+        return Moves.ALL
+    is_in_a_model = owner is not None and (owner.is_module or owner.has_method("forward"))
+    around = index.whole if is_in_a_model else index.of(owner.node) if owner else function.syntax
+    if not around.words & _DEVICE_WORDS or (owner and _helps_build(owner, name)):
+        return Moves.NOTHING
+    # A helper takes its devices from its callers, which are followed into it.
+    is_called = any(path[-1] == name for path in index.whole.calls)
+    is_meant = is_in_a_model or function.syntax.words & _DEVICE_WORDS
+    return Moves.ALL if is_meant and not is_called else Moves.WEIGHTS
+
+
+def _helps_build(cls: Class, method: str) -> bool:
+    """Whether the constructor calls it, at a time when nothing has been moved."""
+    reached, pending = {"__init__"}, ["__init__"]
+    while pending:
+        name = pending.pop()
+        nodes = (node for base in cls.known_mro for node in base.node.body)
+        for node in nodes:
+            if isinstance(node, ast.FunctionDef) and node.name == name != "forward":
+                syntax = cls.module.index.of(node)
+                used = {p[1] for p in syntax.calls | syntax.reads if len(p) == 2} - reached
+                reached |= used
+                pending += used
+    return method in reached - {"forward"}
+
+
+def chosen(run: Run, device: Device, old: Device | None = None) -> Device:
+    """The code puts a tensor on this device. If it was on an argument's, that may be the CPU."""
+    if old is not None and old.suspect is not None:
+        old.suspect.withdrawn = True
+    if not device.is_gpu or device.cause or DEVICE_TESTED in run.facts.store:
+        return device
+    if not ((site := run.site).module.is_project and _spells_cuda(site.node)):
+        return device
+    place = site.module.place(site.node.lineno)
+    return device.because(f"`{quote(site.module, site.node)}` at {place} always asks for a GPU")
+
+
+def _spells_cuda(call: ast.AST) -> bool:
+    """A variable that holds "cuda" may hold "cpu" on another machine."""
+    if not isinstance(call, ast.Call):
+        return False
+    given = (*call.args, *(keyword.value for keyword in call.keywords))
+    texts = (str(node.value) for node in given if isinstance(node, ast.Constant))
+    return getattr(call.func, "attr", "") == "cuda" or any(t.startswith("cuda") for t in texts)
+
+
+def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
+    """Two tensors must be on one device, and may be. Gives the result's, if that is in doubt."""
+    free, other = (a, b) if _is_free(a.device) else (b, a)
+    if not _is_free(free.device) or other.device.type is None or free.device.suspect:
+        return None
+    is_assumed = free.device.placement is Placement.ARGUMENT
+    if other.device.is_gpu and other.device.cause is not None:
+        need, message = Need.CPU, "works only on a GPU: {} meets {}, and {}"
+    elif other.device.type == "cpu" and free.device.type is None:
+        if is_assumed and other.device.placement is not Placement.DEFAULT:
+            return None  # The code has fetched one side, so it expects the other to be there.
+        need, message = Need.GPU, "works only on the CPU: {} meets {}, and {}"
+    else:
+        return None
+    # A program's own choice of a device is free wherever it is used.
+    moves = free.device.is_gpu or run.given.moves >= (Moves.ALL if is_assumed else Moves.WEIGHTS)
+    code, why = Code.DEVICE if moves else Code.PORTABLE, why_not_moved(run, other)
+    if need is Need.CPU and not (moves and _is_meant_for_the_cpu_too(run, free.device, other)):
+        return None
+    finding = paths.remark(run, code, message, free, other, why, need=need)
+    if finding is None or need is Need.CPU:
+        return None
+    result = Device(None, placement=free.device.placement)
+    result.suspect = finding if is_assumed else None
+    return result
+
+
+def to_numpy(run: Run, tensor: Tensor) -> None:
+    """An argument that goes to NumPy is meant for the CPU. What a model gives is not."""
+    device = tensor.device
+    if device.suspect is not None:
+        device.suspect.withdrawn = True
+    if device.type is None and device.placement is Placement.MOVABLE and run.given.moves:
+        message = "works only on the CPU: call .cpu() before making an array of {}"
+        paths.remark(run, Code.DEVICE, message, tensor, need=Need.GPU)
+
+
+def why_not_moved(run: Run, tensor: Tensor) -> str:
+    device = tensor.device
+    if device.cause is not None:
+        return device.cause
+    if device.placement is not Placement.DEFAULT:
+        return "the latter has been put on the CPU"
+    if tensor.registered:
+        return "the latter belongs to a module that was never moved with .to(device)"
+    site, place = device.origin, ""
+    if site is not None and site.module.is_project:
+        line = site.node.lineno
+        is_here = site.module is run.site.module
+        place = f" at {site.module.place(line) if is_here else f'{site.module.path.name}:{line}'}"
+    return f"the latter was made without device={place}, and never moved with .to(device)"
+
+
+def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:
+    """A module is. So is a function on its caller's tensors, in a file that asks for devices."""
+    root = run.frames[0]
+    if device.is_a_choice or (isinstance(root.receiver, Instance) and root.receiver.cls.is_module):
+        return True
+    asks = not root.module.index.whole.words.isdisjoint(("device", "is_available"))
+    return asks and device.placement is Placement.ARGUMENT and not fixed.registered
+
+
+def _is_free(device: Device) -> bool:
+    is_open = device.type is None or device.is_a_choice
+    return is_open and device.placement in (Placement.MOVABLE, Placement.ARGUMENT)

@@ -1,0 +1,56 @@
+"""A use passes, and fails once one free choice changes. The passing one is the evidence."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Doubt, Finding, Need
+from gradtyped.checker.state.records import Option
+
+if TYPE_CHECKING:
+    from gradtyped.checker.uses.trials import Trial
+
+
+def failures(changed: Trial, change: str, *, frees_a_size: bool = False) -> list[Finding]:
+    """The author's own `assert` or `raise` turns the change down, which is no bug.
+
+    Nor is a change that calls for other sizes, unless it is itself a size that has been set free.
+    """
+    found = [
+        finding
+        for finding in changed.findings
+        if finding.code in (Code.SHAPE, Code.DTYPE)
+        and not (finding.withdrawn or finding.need is Need.CONSENT)
+        and finding.doubt < Doubt.UNKNOWN
+        and (frees_a_size or not finding.is_by_chance)
+    ][:1]
+    for finding in found:
+        finding.change = change
+    return found
+
+
+def of_a_program(usual: list[Finding], changed: list[Finding], option: Option) -> list[Finding]:
+    """What a program gains by one option. After a mistake of its own, nothing passes."""
+    if any(finding.code in (Code.SHAPE, Code.DTYPE) and not finding.change for finding in usual):
+        return []
+    known = {finding.node for finding in usual}
+    found = [f for f in changed if f.node not in known and f.need is not Need.CONSENT]
+    for finding in found:
+        finding.change = " ".join(option.words) or f"{option.name}: {option.value}"
+    return found
+
+
+def after_a_squeeze(changed: Trial, squeeze: Finding) -> list[Finding]:
+    """What fails for a batch of one is the fault of the bare `squeeze` before it."""
+    for failure in failures(changed, "a batch of one"):
+        first = failure.chain[0]
+        if failure.code is Code.SHAPE and failure.step >= squeeze.step:
+            place = failure.chain[-1].module.place(failure.node.lineno)
+            if failure.chain[-1].module is not first.module:
+                place = first.module.place(first.node.lineno)
+            squeeze.notes = [f"with a batch of one, {place} {failure.message}"]
+            squeeze.shows_as, squeeze.change = failure, failure.change
+            squeeze.facts, squeeze.values = failure.facts, failure.values
+            return [squeeze]
+    return []

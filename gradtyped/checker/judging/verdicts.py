@@ -1,0 +1,160 @@
+"""From the findings of a module's uses to its errors: whose fault each is, and where it stands."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import TYPE_CHECKING, Protocol
+
+from gradtyped.checker.judging.intent import Intent
+from gradtyped.checker.source.loader import Loader
+from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.codes import OPT_IN, Code
+from gradtyped.checker.state.findings import Finding, Need, Site
+from gradtyped.checker.state.records import Construction
+from gradtyped.checker.values.descriptions import quote
+from gradtyped.checker.values.tensors import Tensor
+
+if TYPE_CHECKING:
+    from gradtyped.checker.uses.confirming import Attempt
+    from gradtyped.checker.uses.units import Outcome
+
+_DEVICE_OF = {Need.GPU: "cuda", Need.CPU: "cpu"}
+
+
+class Witnesses(Protocol):
+    """What the judge may ask for. Each answer may cost a check."""
+
+    def alone(self, site: Site) -> Outcome | None:
+        """Of the function that the site lies in."""
+
+    def scenarios(self, module: Module) -> Outcome: ...
+
+    def constructions(self, module: Module) -> Iterable[Construction]: ...
+
+    def attempts(self, finding: Finding, device: str) -> Iterator[Attempt]:
+        """Concrete uses in which the finding should show."""
+
+
+class Judge:
+    def __init__(self, loader: Loader, witnesses: Witnesses, devices: tuple[str, ...]) -> None:
+        self._witnesses = witnesses
+        self._devices = devices
+        self._intent = Intent(loader, witnesses.constructions)
+
+    def errors(self, outcomes: Iterable[Outcome]) -> list[Finding]:
+        """One mistake gives one error, though loops, callers and scenarios all reach it."""
+        own = [_placed(f) for one in outcomes for f in self.mistakes(one) if self._is_own(f)]
+        in_models = {_failing(f) for f in own if f.is_for_all_inputs}
+        in_place = {_failing(f) for f in own if len(f.chain) == 1 and not f.is_for_all_inputs}
+        by_line: dict[tuple[int, bool], list[Finding]] = {}
+        for finding in sorted(own, key=lambda f: (bool(f.change), f.is_about_moving)):
+            others = in_place if finding.is_for_all_inputs else in_models - in_place
+            if _failing(finding) not in others:
+                line = finding.chain[0].node.lineno
+                by_line.setdefault((line, finding.code in OPT_IN), []).append(finding)
+        on_devices = {line for line, _ in by_line if Code.DEVICE is by_line[line, _][0].code}
+        kept = (f for (line, opt_in), f in by_line.items() if not (opt_in and line in on_devices))
+        by_culprit: dict[object, Finding] = {}
+        for finding in sorted(map(_clearest, kept), key=lambda f: (len(f.chain), f.step)):
+            by_culprit.setdefault((_culprit(finding), finding.code), finding)
+        return [*by_culprit.values()]
+
+    def mistakes(self, outcome: Outcome) -> list[Finding]:
+        """After sizes that are forced equal, the check went on as if they were."""
+        kept = [*filter(self.is_a_mistake, outcome.findings)]
+        forced = next((f for f in kept if f.is_forced and not f.is_for_all_inputs), None)
+        return [f for f in kept if not forced or f.step <= forced.step or f.code is not Code.SHAPE]
+
+    def is_a_mistake(self, finding: Finding) -> bool:
+        return self._is_meant_to_work(finding) and self._stands(finding)
+
+    def _is_meant_to_work(self, finding: Finding) -> bool:
+        if finding.is_about_moving and _DEVICE_OF[finding.need] not in self._devices:
+            return False
+        return not (finding.withdrawn or self._intent.excuses(finding))
+
+    def _stands(self, finding: Finding) -> bool:
+        """A concrete use that fails there is named. One that passes there dismisses a guess."""
+        if finding.draft is not None and finding.code not in OPT_IN:
+            failure, device = finding.shows_as or finding, _DEVICE_OF.get(finding.need, "cpu")
+            is_a_guess = finding.code is Code.SHAPE and not finding.is_annotated
+            for attempt in self._witnesses.attempts(finding, device):
+                shows = any(
+                    _is_same(failure, other) for other in _until_it_raises(attempt.findings)
+                )
+                # Plain numbers no longer tell which axis is which, so it is enough that it runs.
+                if shows or not (failure.code.raises or attempt.failure):
+                    finding.use = attempt.use._replace(is_annotated=finding.is_annotated)
+                    break
+                route = {site.node for site in finding.chain if site.function is not None}
+                if attempt.is_followed and not attempt.failure and route <= attempt.computed:
+                    finding.withdrawn = is_a_guess
+                    break
+            finding.draft = None
+        return not finding.withdrawn
+
+    def _is_own(self, finding: Finding) -> bool:
+        """A callee with an error of its own is at fault, not its caller."""
+        here = finding.chain[0].module
+        for alone in filter(None, map(self._witnesses.alone, finding.chain[1:])):
+            if any(_hides(other, finding) for other in self.mistakes(alone)):
+                return False
+        for module in {site.module for site in finding.chain if site.module.is_project} - {here}:
+            if _failing(finding) in map(_failing, self.mistakes(self._witnesses.scenarios(module))):
+                return False
+        return True
+
+
+def _until_it_raises(findings: list[Finding]) -> Iterator[Finding]:
+    for finding in findings:
+        yield finding
+        if finding.code.raises:
+            return
+
+
+def _is_same(a: Finding, b: Finding) -> bool:
+    is_there = a.node.lineno == b.node.lineno and a.module is b.module
+    return is_there and a.code is b.code and not b.whole_doubt
+
+
+def _hides(own: Finding, callers: Finding) -> bool:
+    """What fails only on another device or after a change says nothing of other mistakes."""
+    if own.change or own.is_about_moving:
+        return own.node is callers.node and (own.code is callers.code or callers.code in OPT_IN)
+    return own.code is callers.code or own.code not in OPT_IN
+
+
+def _culprit(finding: Finding) -> object:
+    """A tensor on the wrong device is one mistake, however many others it meets."""
+    tensors = (value for value in finding.arguments if isinstance(value, Tensor))
+    devices = [t.device for t in tensors if t.device.is_gpu is (finding.need is Need.CPU)]
+    for device in devices if finding.is_about_moving else ():
+        if device.cause or device.origin:
+            return device.cause or (device.origin and device.origin.node)
+    return finding
+
+
+def _clearest(findings: list[Finding]) -> Finding:
+    """The first, unless another of the same code names a use that can be run."""
+    alike = (finding for finding in findings if finding.code is findings[0].code)
+    return next((f for f in alike if f.use and f.use.is_complete), findings[0])
+
+
+def _placed(finding: Finding) -> Finding:
+    """At the deepest line of this module that is at fault."""
+    first, blamed = finding.chain[0], finding.chain[: len(finding.chain) - finding.blameless]
+    start = max((i for i, site in enumerate(blamed) if site.module is first.module), default=0)
+    if not start or finding.is_for_all_inputs:
+        return finding
+    placed = copy(finding)
+    placed.chain = finding.chain[start:]
+    call = f"{quote(first.module, first.node)} at {first.module.place(first.node.lineno)}"
+    placed.notes = [*finding.notes, f"as reached from {call}"]
+    return placed
+
+
+def _failing(finding: Finding) -> tuple[ast.AST, bool]:
+    """A finding that is off by default must not stand in for one that is on."""
+    return finding.node, finding.code in OPT_IN
