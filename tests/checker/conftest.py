@@ -3,6 +3,7 @@ import importlib.util
 import re
 import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -20,6 +21,10 @@ def import_all(tmp_path, monkeypatch):
         # Many libraries import it if it is installed, which takes some help beside a CPU torch.
         if not {*packages} <= {"numpy", "torch"} and importlib.util.find_spec("torchvision"):
             vision_models.import_libraries()
+        if "torchaudio" in packages:  # Its native code needs CUDA, and its transforms do not.
+            monkeypatch.setitem(
+                sys.modules, "torchaudio._extension.utils", MagicMock(_load_lib=lambda name: False)
+            )
         for package in packages:
             pytest.importorskip(package)
 

@@ -200,3 +200,37 @@ def test_options_pass_through_a_logger_an_open_file_and_a_dataclass(write):
     """
     (error,) = write({"a.py": source, "a.yaml": "n: 3"}).said()
     assert (error.line, error.notes[-1]) == (14, "with n=3 from a.yaml:1")
+
+
+COMMANDS = [
+    ("@click.option('--the-n', '-n', 'n', default=3)", "n", "3"),
+    ("@click.option('-k', '--N', type=int, default='3')", "n", "3"),
+    ("@click.option('--n', type=click.IntRange(1, 9), default=3)", "n", "3"),
+    ("@click.option('--n/--no-n')", "3 + n", "3"),
+    ("@click.option('--n', is_flag=True, default=True)", "3 + n", "4"),
+    ("@click.option('--n', type=click.Choice(['ab']), default='ab')", "len(n)", "2"),
+    ("@click.argument('n', default=3)", "n", "3"),
+]
+
+
+@pytest.mark.parametrize(("decorator", "size", "expected"), COMMANDS)
+def test_defaults_agree_with_click(write, monkeypatch, decorator, size, expected):
+    source = f"import click\n@click.command()\n{decorator}\ndef main(n):\n"
+    source += f"    torch.ones({size}) @ torch.ones(9)\nmain()"
+    (error,) = write({"a.py": source}).said()
+    assert f'"{expected}"' in error.message
+    monkeypatch.setattr("sys.argv", ["a"])
+    with pytest.raises(RuntimeError, match=rf"\[{expected}\]"):
+        exec(f"import torch\n{source}", {})
+
+
+@pytest.mark.parametrize("setting", ["envvar='N'", "callback=unknown", "type=unknown()"])
+def test_an_option_that_click_may_change_is_unknown(write, setting):
+    source = f"import click\n@click.command()\n@click.option('--n', default=3, {setting})\n"
+    source += "def main(n):\n    torch.ones(n) @ torch.ones(9)\nmain()"
+    assert write({"a.py": source}).said() == []
+
+
+def test_fire_calls_a_function_with_its_defaults(write):
+    source = "import fire\ndef main(path, n=3):\n    torch.ones(n) @ torch.ones(9)\nfire.Fire(main)"
+    assert [error.code for error in write({"a.py": source}).said()] == ["tensor-shape"]

@@ -252,7 +252,8 @@ def bind(run: Run, function: Function, arguments: Items, keywords: Keywords) -> 
     elif sure > len(names):
         return None
     rest: Keywords = {}
-    for name, value in keywords.items():
+    for given, value in keywords.items():
+        name = function.renamed.get(given, given)
         if name not in function.keyword_names:
             rest[name] = value
         elif name in values:

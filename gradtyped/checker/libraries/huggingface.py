@@ -20,7 +20,7 @@ from gradtyped.checker.sizes.dims import ONE_IF_SQUEEZED, Dim
 from gradtyped.checker.source.data import hub_folder
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Dict, List, Repeat, Unknown, Value, as_items, count_of
-from gradtyped.checker.values.definitions import Class
+from gradtyped.checker.values.definitions import Class, Function
 from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.tensors import DType, Tensor
 from gradtyped.types.dtypes import FLOAT
@@ -116,6 +116,14 @@ def default_dtype(op: Op) -> Value:
 @rule("gradtyped_stubs.hub.any_float")
 def any_float(op: Op) -> Value:
     return DType(FLOAT)
+
+
+@rule("gradtyped_stubs.hub.with_keyword_renamed")
+def with_keyword_renamed(op: Op, function: Value, old: str, new: str) -> Value:
+    """A wrapper would cost each layer a call, and hide its `forward`."""
+    if isinstance(function, Function):
+        function.renamed[old] = new
+    return function
 
 
 @rule("gradtyped_stubs.hub.is_dtype")

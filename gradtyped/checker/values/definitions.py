@@ -63,6 +63,8 @@ class Function:
         self.owner = home.owner
         self.closure = home.parent if home.owner else home
         self.defaults: Keywords = {}
+        # The keywords that a decorator hands on under another name.
+        self.renamed: dict[str, str] = {}
         self.hints: dict[str, Hint] | None = None
         # Set on a stub that is a torch operator: how its result's dtype follows from its inputs.
         self.dtype_rule: str | None = None

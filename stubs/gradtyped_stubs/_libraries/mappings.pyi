@@ -1,6 +1,6 @@
 """The bases of a project's own dict classes, which often serve as configs and outputs."""
 
-from gradtyped_stubs import forget, part_of
+from gradtyped_stubs import forget, is_complete, known_entries, part_of, surely
 
 class Dictionary:
     _is_its_namespace = False
@@ -58,3 +58,42 @@ class OrderedDictionary(Dictionary):
         super().__init__()
         for key, value in dict(entries, **named).items():
             self[key] = value
+
+class AttributeDictionary(Dictionary):
+    """Its entries are its attributes, also in the dicts that it is given."""
+
+    _is_its_namespace = True
+
+    def __init__(self, entries=None, /, **named):
+        super().__init__()
+        self.update(entries, **named)
+
+    def __setitem__(self, key, value):
+        is_plain = surely(type(value) is dict)
+        self._entries[key] = type(self)(value) if is_plain else value
+
+    __setattr__ = __setitem__
+
+    def update(self, entries=None, /, **named):
+        entries = dict({} if entries is None else entries, **named)
+        if not is_complete(entries):
+            forget(self._entries)
+        for key, value in known_entries(entries).items():
+            self[key] = value
+
+class NestedDictionary(AttributeDictionary):
+    """It merges into the dicts that it holds, which is not followed."""
+
+    def __init__(self, entries=None, /, **named):
+        Dictionary.__init__(self)
+        AttributeDictionary.update(self, entries, **named)
+
+    def update(self, *arguments, **named):
+        forget(self._entries)
+
+    def __getitem__(self, key):
+        if not surely(key in self._entries):
+            forget(self._entries)  # It makes what is missing.
+        return self._entries[key]
+
+    __getattr__ = __getitem__

@@ -48,6 +48,7 @@ from _libraries.transformers.trainer import (
     TrainingArguments,
 )
 from gradtyped_stubs import any_mask, part_of, unchanged
+from gradtyped_stubs.hub import with_keyword_renamed
 from torch.nn import Module
 
 __major_versions__ = (4, 5)
@@ -79,10 +80,16 @@ accepts_precomputed_kwargs = use_experts_implementation = unchanged
 def _leaves_unchanged(*arguments, **options):
     return unchanged
 
-deprecate_kwarg = use_kernel_forward_from_hub = use_kernelized_func = _leaves_unchanged
+use_kernel_forward_from_hub = use_kernelized_func = _leaves_unchanged
 use_kernel_func_from_hub = use_kernel_func_from_hub_with_fallback = _leaves_unchanged
 add_start_docstrings = add_start_docstrings_to_model_forward = _leaves_unchanged
 add_code_sample_docstrings = replace_return_docstrings = _leaves_unchanged
+
+def deprecate_kwarg(old_name, version=None, new_name=None, *arguments, **options):
+    def decorate(function):
+        return with_keyword_renamed(function, old_name, new_name)
+
+    return unchanged if new_name is None else decorate
 
 def maybe_autocast(device_type, dtype=None, enabled=True, cache_enabled=None):
     return torch.autocast(device_type, dtype, enabled)

@@ -74,7 +74,7 @@ def _default(run: Run, flag: str, name: str, given: Keywords) -> Value:
         return Unknown(name)
     if isinstance(value, str) and given.get("type") is not None:
         value = calls.call(run, given["type"], (value,), {})
-    return _stated(run, value, flag, run.site.module, run.site.node.lineno)
+    return stated_default(run, value, flag, run.site.module, run.site.node.lineno)
 
 
 def _others(run: Run, flag: str, given: Keywords) -> dict[Value, tuple[str, ...]]:
@@ -94,7 +94,7 @@ def _is_any_number(count: Value) -> bool:
     return count in ("*", "...") or getattr(count, "path", None) == "argparse.REMAINDER"
 
 
-def _stated(run: Run, value: Value, flag: str, module: Module, line: int) -> Value:
+def stated_default(run: Run, value: Value, flag: str, module: Module, line: int) -> Value:
     name = f"the default {flag}"
     if not (isinstance(value, List) or type(value) is tuple):
         return stated(value, name, module.path, line)
@@ -126,7 +126,7 @@ def parse_with_tyro(op: Op, target: Value, **options: Value) -> Value:
     if options.keys() & {"return_unknown_args", OTHER_KEYWORDS}:
         raise Undetermined
     if isinstance(target, Function) and target.owner is None:
-        return _called(run, target)
+        return called_with_defaults(run, target)
     if isinstance(options.get("default"), Instance):
         return options["default"]
     if not isinstance(target, Class) or "default" in options:
@@ -134,7 +134,7 @@ def parse_with_tyro(op: Op, target: Value, **options: Value) -> Value:
     return _built(run, target, "--", 0)
 
 
-def _called(run: Run, function: Function) -> Value:
+def called_with_defaults(run: Run, function: Function) -> Value:
     if function.node.args.vararg or function.node.args.kwarg:
         return Unknown()
     hints, values = hint_reader.of_function(run, function), {}
@@ -142,7 +142,7 @@ def _called(run: Run, function: Function) -> Value:
         name, flag = parameter.arg, _flag("--", parameter.arg)
         if name in function.defaults:
             default = function.defaults[name]
-            values[name] = _stated(run, default, flag, function.module, parameter.lineno)
+            values[name] = stated_default(run, default, flag, function.module, parameter.lineno)
         else:
             values[name] = _without_default(run, hints.get(name), f"{flag}.", 1)
     return functions.call_bound(run, function, values, None)
@@ -160,7 +160,7 @@ def _built(run: Run, cls: Class, prefix: str, depth: int) -> Value:
         elif isinstance(value := values[name], Instance) and _is_plain_call(field.options):
             values[name] = _built(run, value.cls, f"{flag}.", depth + 1)
         else:
-            value = _stated(run, value, flag, field.owner.module, node.lineno)
+            value = stated_default(run, value, flag, field.owner.module, node.lineno)
             others = {True: (flag,), False: (f"--no-{flag[2:]}",)} if type(value) is bool else {}
             values[name] = offered(run, name, value, others)
     return construction.from_fields(run, cls, values)

@@ -93,6 +93,12 @@ def is_instance(op: Op, value: Value, classes: Value) -> Value:
     return conditions.Predicate(learn)
 
 
+@rule("torch.jit.isinstance")
+def is_scripted_instance(op: Op, value: Value, classes: External) -> Value:
+    """With a type such as `List[Tensor]`, it looks at the elements too."""
+    return is_instance(op, value, classes)
+
+
 @rule("torch.is_tensor")
 def is_tensor(op: Op, value: Value) -> Value:
     return is_instance(op, value, External("torch.Tensor"))

@@ -1,0 +1,1 @@
+from _libraries.mappings import NestedDictionary as Dict

@@ -1,0 +1,3 @@
+from _libraries.mappings import AttributeDictionary as Munch
+
+munchify = Munch
