@@ -57,7 +57,15 @@ class Choice:
     arms: list[list["Claim"]]
 
 
-Claim = DimClaim | RunClaim | DeviceClaim | Choice
+@dataclass
+class Scoped:
+    """The claims of one record, in which these names have sizes of their own."""
+
+    own: tuple[str, ...]
+    claims: list["Claim"]
+
+
+Claim = DimClaim | RunClaim | DeviceClaim | Choice | Scoped
 
 
 class Bindings:
@@ -214,17 +222,42 @@ def solve(claims: list[Claim], readings: list[Bindings]) -> list[Bindings] | Mis
 def _extend(claims: list[Claim], reading: Bindings) -> list[Bindings] | Mismatch:
     # Unions go last, when most names are bound and few arms can survive.
     for claim in claims:
-        mismatch = None if isinstance(claim, Choice) else reading.add(claim)
+        mismatch = None if isinstance(claim, (Choice, Scoped)) else reading.add(claim)
         if mismatch is not None:
             return mismatch
     readings = [reading]
     for claim in claims:
-        if isinstance(claim, Choice):
-            chosen = _survivors([found for each in readings for found in _choose(claim, each)])
+        if isinstance(claim, (Choice, Scoped)):
+            chosen = _survivors([found for each in readings for found in _branch(claim, each)])
             if isinstance(chosen, Mismatch):
                 return chosen
             readings = chosen
     return readings
+
+
+def _branch(claim: Choice | Scoped, reading: Bindings) -> list[Bindings | Mismatch]:
+    return _choose(claim, reading) if isinstance(claim, Choice) else _enter(claim, reading)
+
+
+def _enter(scoped: Scoped, reading: Bindings) -> list[Bindings | Mismatch]:
+    """Solve a record without the outer sizes of its own names, and keep only the other names."""
+    inner = reading.copy()
+    inner.pending = []
+    inner.values = {name: size for name, size in reading.values.items() if name not in scoped.own}
+    solved = solve(scoped.claims, [inner])
+    if isinstance(solved, Mismatch):
+        return [solved]
+    outcomes: list[Bindings | Mismatch] = []
+    for each in solved:
+        outer = reading.copy()
+        for name in each.values:
+            if name not in scoped.own and (name not in outer.values or outer.growing.get(name)):
+                outer.bind(name, each.values[name], each.sources[name])
+                outer.growing[name] = each.growing.get(name, False)
+        if outer.changes == reading.changes:
+            return [reading]
+        outcomes.append(outer)
+    return outcomes
 
 
 def _choose(choice: Choice, reading: Bindings) -> list[Bindings | Mismatch]:

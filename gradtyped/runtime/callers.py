@@ -1,9 +1,12 @@
-"""Tells code that builds a record from code that rebuilds whatever tuple it was given."""
+"""What the stack says of a call: the modules that it is in, and whether it names a class."""
 
 import dis
 import inspect
+from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType, FrameType
+
+from torch.nn import Module
 
 
 def names(cls: type) -> bool:
@@ -30,3 +33,13 @@ def _words_on(code: CodeType, line: int) -> frozenset[str]:
         for each in dis.get_instructions(code)
         if each.positions and each.positions.lineno == line and isinstance(each.argval, str)
     )
+
+
+def running_modules() -> Iterator[Module]:
+    """The modules with a method on the stack, from the innermost outwards."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        owner = frame.f_locals.get("self") if "self" in frame.f_code.co_varnames[:1] else None
+        frame = frame.f_back
+        if isinstance(owner, Module) and "_modules" in vars(owner):
+            yield owner

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from gradtyped.runtime import braces, hints, reader, switch
+from gradtyped.runtime import braces, hints, own_dims, reader, switch
 from gradtyped.runtime.bindings import Bindings, Subject
 from gradtyped.runtime.fast_helpers import GLOBALS
 from gradtyped.runtime.fast_lines import TooGeneralError
@@ -41,7 +41,9 @@ def check(value: T, annotation: object, /, **dims: object) -> T:
     traced = is_dynamo_compiling()
     if not traced and (torch._C._is_tracing() or _recognizer(annotation, *dims)(value, dims)):
         return value
-    hint, names, braced = getattr(_shelf, _shelve(annotation)) if traced else _read(annotation)
+    hint, names, braced = (
+        getattr(_shelf, _shelve(annotation, *dims)) if traced else _read(annotation, *dims)
+    )
     bindings = Bindings()
     for name, size in dims.items():
         if name not in names and name not in braced:
@@ -67,7 +69,7 @@ def unchecked(value: T) -> T:
 @lru_cache(maxsize=1024)
 def _recognizer(annotation: Any, *keywords: str) -> Callable[[object, dict[str, object]], bool]:
     """A quick test, for which False means that the full check must decide."""
-    hint, names, braced = _read(annotation)
+    hint, names, braced = _read(annotation, *keywords)
     if not set(keywords) <= {*names, *braced}:
         return _undecided
     namespace = dict(GLOBALS)
@@ -93,20 +95,22 @@ def _undecided(value: object, dims: dict[str, object]) -> bool:
 
 
 @runs_while_tracing
-def _shelve(annotation: object) -> str:
+def _shelve(annotation: object, *keywords: str) -> str:
     """Put the hint where a trace can look inside it, as it cannot with a returned constant."""
-    entry = _read(annotation)
+    entry = _read(annotation, *keywords)
     key = f"hint{id(entry)}"
     setattr(_shelf, key, entry)
     return key
 
 
 @lru_cache(maxsize=1024)
-def _read(annotation: Any) -> tuple[hints.Hint, tuple[str, ...], tuple[str, ...]]:
+def _read(annotation: Any, *keywords: str) -> tuple[hints.Hint, tuple[str, ...], tuple[str, ...]]:
     if is_postponed(annotation):
         raise AnnotationError(
             f'check takes a type such as Float[Tensor, "b 3"], with no quotes round it: '
             f"got {annotation!r}"
         )
     hint = reader.read(annotation, "check")
+    tied = own_dims.written_in([hint]) | {star + name for name in keywords for star in ("", "*")}
+    hint = own_dims.marked(hint, tied)
     return hint, tuple(hints.dims_read(hint)), tuple(hints.arguments_read(hint))

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 
 from torch.compiler import is_dynamo_compiling
 
-from gradtyped.runtime import callers, hints, reader, strings, tensor_hints
+from gradtyped.runtime import callers, hints, own_dims, reader, strings, tensor_hints
 from gradtyped.runtime.bindings import Bindings, Subject
 from gradtyped.runtime.hints import ANYTHING, Hint
 from gradtyped.runtime.matching import enforce, fits
@@ -111,7 +111,12 @@ class Contract:
                 self._read_result(annotation, place)
             elif (hint := self._read_parameter(name, annotation, place)) is not ANYTHING:
                 parameters[name] = hint
-        self.parameters = parameters
+        tied = own_dims.written_in([*parameters.values(), self.result, self.yielded])
+        self.parameters = parameters = {
+            name: own_dims.marked(hint, tied) for name, hint in parameters.items()
+        }
+        self.result = own_dims.marked(self.result, tied)
+        self.yielded = own_dims.marked(self.yielded, tied)
         self.checks_late = self.name.endswith("__init__") and any(
             "self" in hints.arguments_read(hint) for hint in parameters.values()
         )

@@ -47,8 +47,9 @@ class Writer(ShapeWriter):
                 if cls is dict or hint.braced:
                     raise TooGeneralError
                 self._require(f"_gt_isinstance({value}, {self._constant(cls)})")
-                for name, item in zip(names, items, strict=True):
-                    self._check(item, self._local(f"{value}.{name}"), _place(where, f".{name}"))
+                with self._alone(hint.own):
+                    for name, item in zip(names, items, strict=True):
+                        self._check(item, self._local(f"{value}.{name}"), _place(where, f".{name}"))
             case hints.Items():
                 self._items(hint, value, where)
 

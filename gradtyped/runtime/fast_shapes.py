@@ -1,5 +1,8 @@
 """Writes the code that binds the names in a shape, and compares its sizes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from gradtyped.runtime import size_code
 from gradtyped.runtime.bindings import SAME_DEVICE
 from gradtyped.runtime.fast_lines import LineWriter, TooGeneralError
@@ -37,6 +40,21 @@ class ShapeWriter(LineWriter):
             self._require(f"_gt_type({given}) is _gt_int")
             self._bind(name, given, "None")
         return self.lines
+
+    @contextmanager
+    def _alone(self, names: tuple[str, ...]) -> Iterator[None]:
+        """The code that is written meanwhile binds these names afresh each time that it runs."""
+        if not names:
+            yield
+            return
+        if not self.variables.keys().isdisjoint(names):
+            raise TooGeneralError
+        with self._under("try:"):
+            yield
+        self._emit(f"finally: {' = '.join(map(size_code.variable, names))} = None")
+        for name in names:
+            self.variables.pop(name, None)
+            self.unsure.discard(name)
 
     def _shape(self, axes: tuple[Axis, ...], shape: str, where: str) -> None:
         split = next((at for at, axis in enumerate(axes) if axis.variadic), len(axes))

@@ -88,6 +88,8 @@ class Record:
     items: tuple["Hint", ...]
     # The names that the fields' annotations put in braces.
     braced: tuple[str, ...]
+    # The names, as `s` or `*batch`, that bind within one instance alone.
+    own: tuple[str, ...] = ()
 
 
 Hint: TypeAlias = Array | Instance | Foreign | Either | Defaulted | Items | Tuple | Record

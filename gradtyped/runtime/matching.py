@@ -17,6 +17,7 @@ from gradtyped.runtime.bindings import (
     DeviceClaim,
     DimClaim,
     RunClaim,
+    Scoped,
     Subject,
     solve,
 )
@@ -88,6 +89,10 @@ def _collect(
         return _mismatch(subject, f"it has {items}, not {len(hint.items)}")
     if isinstance(hint, hints.Record):
         arguments = _braced_in(hint, value)
+        if hint.own:
+            scoped = Scoped(hint.own, [])
+            claims.append(scoped)
+            claims = scoped.claims
     for element in _elements(subject.where, hint, value):
         mismatch = _collect(element, arguments, claims)
         if mismatch is not None:

@@ -1,6 +1,5 @@
 """The text of a refusal. None of this runs while checks pass."""
 
-import inspect
 import operator
 import reprlib
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from gradtyped.runtime import arrays
+from gradtyped.runtime.callers import running_modules
 from gradtyped.runtime.sizes import known
 
 
@@ -96,12 +96,7 @@ def module_path() -> str:
     """Where the innermost running module sits in the outermost, such as `blocks.2.mlp.0`."""
     steps: list[str] = []
     inner: torch.nn.Module | None = None
-    frame = inspect.currentframe()
-    while frame is not None:
-        owner = frame.f_locals.get("self") if "self" in frame.f_code.co_varnames[:1] else None
-        frame = frame.f_back
-        if not isinstance(owner, torch.nn.Module) or "_modules" not in vars(owner):
-            continue
+    for owner in running_modules():
         if inner is None:
             inner = owner
         found = next((name for name, module in owner.named_modules() if module is inner), None)

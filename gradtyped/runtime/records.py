@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, no_type_check
 
-from gradtyped.runtime import hints, reader, switch
+from gradtyped.runtime import hints, own_dims, reader, switch
 from gradtyped.runtime.bindings import Bindings, Subject
 from gradtyped.runtime.matching import enforce
 from gradtyped.runtime.tracing import never_compiled_alone, runs_while_tracing
@@ -108,4 +108,5 @@ def _unchecked_fields(cls: type) -> hints.Record | None:
     if hasattr(vars(newest).get("__init__"), MARK):
         return None
     hint = reader.read(cls, f"{cls.__name__}.__init__", tensors_only=True)
+    hint = own_dims.marked(hint, set())
     return hint if isinstance(hint, hints.Record) else None

@@ -5,7 +5,7 @@ import dataclasses
 import inspect
 import pickle
 from dataclasses import InitVar, dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pytest
@@ -136,3 +136,58 @@ def test_a_named_tuple_still_refuses_wrong_fields():
             type(batch)(wrong, *batch[1:])
         with pytest.raises(gt.TensorTypeError):
             sample()._replace(x=wrong)
+
+
+class Entry(NamedTuple):
+    keys: Float[Tensor, "*b s d"]
+    values: Float[Tensor, "*b s d"] | None
+
+
+class Shifted(TypedDict):
+    keys: Float[Tensor, "*b s d"]
+    values: Float[Tensor, "*b s+0 d"] | Int[Tensor, "*b s d"]
+
+
+def entries(kind, *sizes):
+    return [kind(keys=ones(1, k, d), values=ones(1, v, d)) for k, v, d in sizes]
+
+
+@pytest.mark.parametrize("kind", [Entry, Shifted])
+def test_records_in_a_collection_share_only_the_names_of_the_signature(kind):
+    @gt.checked
+    def attend(cache: list[kind], x: Float[Tensor, "t d"], at: int) -> kind:
+        return cache[at]
+
+    for at in range(2):
+        attend(entries(kind, (9, 9, 4), (8, 8, 4)), ones(2, 4), at)
+    with pytest.raises(gt.TensorTypeError, match=r"cache\[1\].*values.*dim 1 is 9, but s.* is 8"):
+        attend(entries(kind, (9, 9, 4), (8, 9, 4)), ones(2, 4), 0)
+    with pytest.raises(gt.TensorTypeError, match="dim 2 is 5, but d is 4"):
+        attend(entries(kind, (9, 9, 4), (8, 8, 5)), ones(2, 4), 0)
+
+
+def test_a_holder_or_a_keyword_ties_the_records_and_a_lone_record_does_not():
+    @dataclass
+    class State:
+        first: Entry
+        layers: dict[int, Entry]
+        scale: Float[Tensor, "d"]
+
+    first, *rest = entries(Entry, (7, 7, 4), (9, 9, 4), (8, 8, 4))
+    gt.check(State(first, dict(enumerate(rest)), ones(4)), State)
+    with pytest.raises(gt.TensorTypeError, match="d is 4"):
+        gt.check(State(first, dict(enumerate(entries(Entry, (9, 9, 5)))), ones(4)), State)
+    gt.check(rest, list[Entry], d=4, b=(1,))
+    with pytest.raises(gt.TensorTypeError, match="s is 9 from the keyword"):
+        gt.check(rest, list[Entry], s=9)
+
+
+def test_records_have_their_own_sizes_in_compiled_code(quoted):
+    @torch.compile(backend="eager", fullgraph=True)
+    @gt.checked
+    def total(cache: list[Entry]) -> Float[Tensor, ""]:
+        return sum(one.keys.sum() for one in cache)
+
+    assert total(entries(Entry, (3, 3, 2), (2, 2, 2))) == 10
+    with pytest.raises(Exception, match=quoted("dim 1 is 3")):
+        total(entries(Entry, (3, 3, 2), (2, 3, 2)))
