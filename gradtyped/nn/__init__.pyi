@@ -28,6 +28,8 @@ from .activations import Tanhshrink as Tanhshrink
 from .activations import Threshold as Threshold
 from .attention import CrossAttention as CrossAttention
 from .attention import SelfAttention as SelfAttention
+from .cache import Cache as Cache
+from .cache import KeyValues as KeyValues
 from .conv import Conv1d as Conv1d
 from .conv import Conv2d as Conv2d
 from .conv import Conv3d as Conv3d
@@ -40,6 +42,8 @@ from .dropout import Dropout1d as Dropout1d
 from .dropout import Dropout2d as Dropout2d
 from .dropout import Dropout3d as Dropout3d
 from .dropout import FeatureAlphaDropout as FeatureAlphaDropout
+from .feed_forward import GatedMLP as GatedMLP
+from .feed_forward import MixtureOfExperts as MixtureOfExperts
 from .layer import Layer as Layer
 from .linear import Bilinear as Bilinear
 from .linear import Embedding as Embedding
@@ -115,6 +119,7 @@ from .pooling import LPPool3d as LPPool3d
 from .pooling import MaxPool1d as MaxPool1d
 from .pooling import MaxPool2d as MaxPool2d
 from .pooling import MaxPool3d as MaxPool3d
+from .positions import Rotary as Rotary
 from .recurrent import GRU as GRU
 from .recurrent import LSTM as LSTM
 from .recurrent import RNN as RNN

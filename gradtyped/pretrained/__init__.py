@@ -1,6 +1,6 @@
 """Pretrained models from checkpoints in the format of `transformers`, and text generation."""
 
-from gradtyped.pretrained.cache import Cache, KeyValues
+from gradtyped.nn.cache import Cache, KeyValues
 from gradtyped.pretrained.decoding import Decoding
 from gradtyped.pretrained.families.bart import Bart, BartConfig
 from gradtyped.pretrained.families.bert import Bert, BertConfig

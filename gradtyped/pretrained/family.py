@@ -1,14 +1,16 @@
 """What `load` and `generate` need from a family."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any, ClassVar
 
 from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.cache import Cache
+from gradtyped.nn.cache import Cache
 from gradtyped.pretrained.decoding import Decoding
 from gradtyped.pretrained.options import Options
 
@@ -27,15 +29,31 @@ Names = Mapping[str, str | TwoWay]
 class Origin:
     """What a checkpoint says beside its config's fields."""
 
-    decoding: Decoding
+    decoding: Decoding = field(default_factory=Decoding)
     # The keys of its two files that change nothing here, such as the labels. `save` keeps them.
-    notes: Mapping[str, Any]
-    generation_notes: Mapping[str, Any]
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    generation_notes: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, kw_only=True)
 class Config(Options):
-    # Set by `load`. It is no field, so a config that is changed or written out leaves it behind.
-    origin: Origin | None = None
+    # It is no field, so a config that is written out leaves it behind, but `replace` keeps it.
+    origin: InitVar[Origin] = Origin()
+    # Set by `load`, on the checkpoint's own config alone.
+    is_loaded = False
+
+    def __post_init__(self, origin: Origin) -> None:
+        object.__setattr__(self, "origin", origin)
+        self.validate()
+
+    def validate(self) -> None:
+        """Refuse options that do not go together."""
+
+
+def origin_of(config: Config) -> Origin:
+    """To a type checker, an `InitVar` is no attribute."""
+    origin: Origin = vars(config).get("origin") or Origin()
+    return origin
 
 
 class Family(gt.Model):
@@ -58,10 +76,12 @@ class Family(gt.Model):
     tied_key: ClassVar[str] = "head.weight"
 
     config: Config
+    # The longest text that it has positions for, if it has a limit.
+    max_length: int | None = None
 
     def follow_origin(self) -> None:
         """Make the spec of a loaded config as `load` leaves a model. Each constructor ends so."""
-        if self.config.origin is not None:
+        if self.config.is_loaded:
             self.eval()
 
     def saved_names(self) -> Names:
@@ -76,14 +96,20 @@ class Generative(Family):
     """A model whose `head` turns features into the logits of the next token."""
 
     head: nn.Linear
-    decoding = Decoding()
-    # The longest text that it has positions for, if it has a limit.
-    max_length: int | None = None
 
     def follow_origin(self) -> None:
         super().follow_origin()
-        if self.config.origin is not None:
-            self.decoding = self.config.origin.decoding
+        self._decoding: Decoding = origin_of(self.config).decoding
+
+    @property
+    def decoding(self) -> Decoding:
+        """The rules for its text. Its config has them too, for a model that is built from that."""
+        return self._decoding
+
+    @decoding.setter
+    def decoding(self, rules: Decoding) -> None:
+        self._decoding, self.config = rules, copy.copy(self.config)
+        object.__setattr__(self.config, "origin", replace(origin_of(self.config), decoding=rules))
 
 
 class Decoder(Generative):
@@ -137,6 +163,19 @@ class EncoderDecoder(Generative):
     ) -> Float[Tensor, "batch length {self.head.out_features}"]:
         context = self.encode(source, source_mask)
         return self.head(self.decode(target, context, source_mask, target_mask))
+
+
+@contextmanager
+def evaluating(model: Family) -> Iterator[None]:
+    """Turn dropout off, and then give each module back its own mode."""
+    training = [module for module in model.modules() if module.training]
+    try:
+        for module in training:
+            module.training = False
+        yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 def under(prefix: str, names: Names) -> Names:

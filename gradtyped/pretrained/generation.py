@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.types import Device
 
 from gradtyped import Bool, Float, Int
+from gradtyped.nn.cache import Cache
 from gradtyped.pretrained.blocks.positions import require_room
-from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.decoding import Decoding
-from gradtyped.pretrained.family import Decoder, EncoderDecoder
+from gradtyped.pretrained.family import Decoder, EncoderDecoder, evaluating
 
 # From new tokens and their padding mask to their features.
 Step = Callable[[Tensor, Tensor | None], Tensor]
@@ -97,16 +97,9 @@ def generate(
     if not rows:
         return []
     _align(model.head.weight)
-    training = [module for module in model.modules() if module.training]
-    try:
-        for module in training:
-            module.training = False
-        with torch.inference_mode():
-            step, texts = _start(model, rows, rules)
-            return _continue(model, step, texts, max_new_tokens, sampling, rules)
-    finally:
-        for module in training:
-            module.training = True
+    with evaluating(model), torch.inference_mode():
+        step, texts = _start(model, rows, rules)
+        return _continue(model, step, texts, max_new_tokens, sampling, rules)
 
 
 def _align(weight: Float[Tensor, "vocabulary width"]) -> None:

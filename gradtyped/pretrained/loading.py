@@ -11,7 +11,7 @@ import torch
 from torch.types import Device
 
 import gradtyped as gt
-from gradtyped.pretrained import hub
+from gradtyped.pretrained import hub, pending
 from gradtyped.pretrained.decoding import Decoding
 from gradtyped.pretrained.families.bart import Bart
 from gradtyped.pretrained.families.bert import Bert
@@ -92,6 +92,7 @@ def load(
             "weights with peft's merge_and_unload, or for the model without it pass "
             f"ignore_options=[{hub.ADAPTER_CONFIG!r}]"
         )
+    pending.refuse_unfinished(folder)
     with _options_in(folder / hub.CONFIG, skipped) as options:
         found = _family_of(options, family)
         config = _config_of(found, options)
@@ -100,8 +101,8 @@ def load(
     if local is None:
         hub.fetch_weights(os.fspath(source), folder)
     stored = StoredWeights(found, folder)
-    config = dataclasses.replace(config, **stored.options_beside(config))
-    object.__setattr__(config, "origin", origin)
+    config = dataclasses.replace(config, origin=origin, **stored.options_beside(config))
+    object.__setattr__(config, "is_loaded", True)
     construct: Callable[[Config], Family] = found
     return gt.load(
         construct(config),

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,18 @@ from torch import Tensor
 from torch.nn import Module
 
 import gradtyped as gt
-from gradtyped.model.checkpoint import writing
 from gradtyped.model.checkpoint.renaming import Renamer
-from gradtyped.model.spec.guards import Listing
 from gradtyped.model.spec.walk import unwrapped
-from gradtyped.pretrained import hub
+from gradtyped.pretrained import faithful, hub, pending
 from gradtyped.pretrained.decoding import Decoding
-from gradtyped.pretrained.family import Config, Family, Generative, Origin, TwoWay
+from gradtyped.pretrained.family import Family, Generative, TwoWay, origin_of
 from gradtyped.pretrained.loading import FAMILIES
 
-_NO_ORIGIN = Origin(Decoding(), {}, {})
-# What was true of the files that the model came from, and is not of those written here.
-_OUTDATED = ("original_max_position_embeddings", "torch_dtype", "transformers_version")
+# What was true only of the files that the model came from, or follows from the config.
+_OUTDATED = (
+    *("original_max_position_embeddings", "torch_dtype", "transformers_version"),
+    *("num_hidden_layers", "out_features", "out_indices", "stage_names"),
+)
 
 
 def save(
@@ -43,17 +43,16 @@ def save(
             f"save to another folder, or remove {hub.ADAPTER_CONFIG}"
         )
     state = {unwrapped(key): tensor for key, tensor in gt.to_state_dict(model).items()}
-    is_tied = _is_tied(model)
-    _require_fit(state, FAMILIES[kind], model.config, is_tied)
+    faithful.require_faithful(model, state, FAMILIES[kind])
+    is_tied = faithful.is_tied(model)
     if is_tied:
         del state[model.tied_key]
     files = _options_of(model, kind, is_tied)
     texts = {name: json.dumps(files[name], indent=2, sort_keys=True) + "\n" for name in files}
 
-    gt.save(_holding(_renamed(model, state)), path / hub.SAFETENSORS, max_shard_size=max_shard_size)
-    for name, text in texts.items():
-        with writing.replacing(path / name) as draft:
-            draft.write_text(text)
+    weights = _holding(_renamed(model, state))
+    with pending.after_the_weights(path, texts):
+        gt.save(weights, path / hub.SAFETENSORS, max_shard_size=max_shard_size)
 
 
 def _model_type(model: object) -> str:
@@ -64,31 +63,6 @@ def _model_type(model: object) -> str:
         f"pretrained.save takes a model of a family, such as GPT2, not a {type(model).__name__}: "
         "pass the one inside it, or save it whole with gt.save"
     )
-
-
-def _is_tied(model: Family) -> bool:
-    weights = {unwrapped(key): one for key, one in model.named_parameters(remove_duplicate=False)}
-    return "embed.weight" in weights and weights["embed.weight"] is weights.get(model.tied_key)
-
-
-def _require_fit(
-    state: Mapping[str, Tensor], family: Callable[[Config], Family], config: Config, is_tied: bool
-) -> None:
-    """Refuse a model that its own config no longer describes."""
-    spec = family(config)
-    listing = spec.state_dict(destination=Listing(), keep_vars=True)
-    found, wanted = ({key: tuple(one[key].shape) for key in one} for one in (state, listing))
-    for key in found | wanted:
-        if found.get(key) != wanted.get(key):
-            raise gt.CheckpointError(
-                f"{key} is {found.get(key, 'absent')} in the model, and by its config it is "
-                f"{wanted.get(key, 'absent')}: merge its adapters, or set model.config to one that "
-                "fits, or save it with gt.save"
-            )
-    if _is_tied(spec) and not is_tied and "tie_word_embeddings" in config.fixed:
-        raise gt.CheckpointError(
-            f"the head of a {type(spec).__name__} must be tied to its embeddings: use gt.save"
-        )
 
 
 def _renamed(model: Family, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -119,9 +93,13 @@ def _holding(state: Mapping[str, Tensor]) -> Module:
 
 def _options_of(model: Family, kind: str, is_tied: bool) -> dict[str, dict[str, Any]]:
     """The contents of each JSON file."""
-    origin = model.config.origin or _NO_ORIGIN
+    origin = origin_of(model.config)
     options = _current(origin.notes) | model.config.written()
     options = {key: value for key, value in options.items() if key not in model.told_by_keys}
+    # transformers counts the labels, whatever `num_labels` says.
+    labels = options.get("id2label") or {}
+    if options.get("num_labels", len(labels)) != len(labels):
+        options = {key: options[key] for key in options.keys() - {"id2label", "label2id"}}
     if "tie_word_embeddings" in options:
         options["tie_word_embeddings"] = is_tied
     dtype = str(next(model.parameters()).dtype).removeprefix("torch.")

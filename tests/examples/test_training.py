@@ -1,12 +1,15 @@
+import itertools
 import re
 import runpy
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+import gradtyped as gt
 from gradtyped.checker.api import check_source
 
 ROOT = Path(__file__).parents[2]
@@ -45,7 +48,9 @@ def write_checkpoint(folder, architecture, **options):
     return folder
 
 
-@pytest.mark.parametrize("name", ["digits", "heat_equation", "generate_text", "finetune"])
+@pytest.mark.parametrize(
+    "name", ["digits", "heat_equation", "generate_text", "finetune", "decoder"]
+)
 def test_the_checker_accepts_it_with_nothing_switched_off(name):
     text = (ROOT / "examples" / f"{name}.py").read_text()
     assert not re.search(r"type: *ignore(?!\[import-untyped\])|unchecked", text)
@@ -75,6 +80,49 @@ def test_digits_are_learnt_and_a_stopped_run_ends_the_same(optimizer, run, monke
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
     with pytest.raises(SystemExit, match="is from a run with"):
         run(*arguments, "whole.pt", "--epochs", 9)
+
+
+@pytest.fixture(scope="module")
+def decoder():
+    return SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "decoder.py")))
+
+
+@pytest.mark.filterwarnings("ignore:'set_vital' is deprecated")
+def test_the_decoder_learns_and_resumes_in_the_middle_of_an_epoch(decoder, tmp_path):
+    config = decoder.Config(epochs=3, width=16, batch=8, rate=0.02, save_every=3)
+    lines, calls = decoder.shuffled_sums()[:40], itertools.count(1)
+
+    def stopping(model):
+        def call(*inputs, **side):
+            if next(calls) in (5, 10):
+                raise KeyboardInterrupt
+            return model(*inputs, **side)
+
+        return call
+
+    def train(name, wrap=lambda model: model, config=config):
+        return decoder.train(lines, config, tmp_path / name, wrap)
+
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            train("resumed", stopping)
+    whole, resumed = train("whole"), train("resumed")
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+    untrained = gt.initialize(decoder.describe(16), 0)
+    assert decoder.loss_of(whole, lines) < 0.8 * decoder.loss_of(untrained, lines)
+    with pytest.raises(SystemExit, match="is from a run with"):
+        train("whole", config=decoder.Config(epochs=4, width=16))
+
+
+def test_the_decoder_compiles_whole_and_its_cache_gives_the_same_text(decoder):
+    model, lines = gt.initialize(decoder.describe(16), 0).eval(), decoder.shuffled_sums()[:3]
+    text = decoder.generate(model, lines, 5)
+    assert torch.equal(model(text)[:, 7:-1].argmax(-1), text[:, 8:])
+    model(text[:, :8], cache=(cache := gt.nn.Cache()))
+    compiled = torch.compile(model, fullgraph=True, backend="eager")
+    logits = compiled(text[:, 8:10], cache=cache, balance_losses=(balance := []))
+    torch.testing.assert_close(logits, model(text)[:, 8:10])
+    assert (cache.length, len(balance)) == (10, 1)
 
 
 def test_the_heat_equation_is_solved_and_plotted(run):

@@ -46,7 +46,8 @@ def test_every_layer_of_torch_is_here_with_its_signatures():
     classes = {name: cls for name, cls in vars(torch.nn).items() if isinstance(cls, type)}
     not_layers = {"Module", "Container", "DataParallel", "RNNBase", "RNNCellBase"}
     layers = {name for name in classes if issubclass(classes[name], torch.nn.Module)} - not_layers
-    assert set(nn.__all__) == layers | {"Layer", "SelfAttention", "CrossAttention"}
+    attention = {"SelfAttention", "CrossAttention", "Rotary", "Cache", "KeyValues"}
+    assert set(nn.__all__) == layers | attention | {"Layer", "GatedMLP", "MixtureOfExperts"}
     for name in layers - {"NLLLoss2d"}:
         ours, theirs = getattr(nn, name), classes[name]
         assert issubclass(ours, theirs)

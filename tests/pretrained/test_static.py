@@ -40,8 +40,8 @@ def test_shapes_are_known_throughout_each_family(capsys):
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "reported", "code"),
     [
-        ("families/gpt2", "qkv.transpose(1, 3)", "qkv", "self.attend(", "tensor-shape"),
-        ("blocks/attention", "mixed.transpose(1, 2)", "mixed", "self.out(", "tensor-shape"),
+        ("families/gpt2", "qkv.transpose(-4, -2)", "qkv", "return query", "tensor-shape"),
+        ("../nn/attention", "mixed.transpose(-3, -2)", "mixed", "self.out(", "tensor-shape"),
         (
             "families/gpt2",
             "nn.Linear(config.n_inner, width)",
@@ -54,7 +54,7 @@ def test_shapes_are_known_throughout_each_family(capsys):
     ids=["transpose", "transpose back", "mlp width", "float tokens"],
 )
 def test_a_mistake_in_gpt2_is_reported_at_its_line(file, right, wrong, reported, code):
-    path = PACKAGE / f"{file}.py"
+    path = (PACKAGE / f"{file}.py").resolve()
     text = path.read_text().replace(right, wrong)
     (line,) = [at for at, source in enumerate(text.splitlines(), 1) if reported in source]
     assert [(d.line, d.code) for d in diagnostics(path, text)] == [(line, code)]

@@ -1,6 +1,6 @@
 """Feed-forward layers, and the two ways to put a norm around a skip connection."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from torch import Tensor
 from torch.nn import Module, Parameter, functional
@@ -8,6 +8,7 @@ from torch.nn import Module, Parameter, functional
 import gradtyped as gt
 from gradtyped import Float, nn
 
+A = TypeVar("A", nn.SelfAttention, nn.CrossAttention)
 Activation = Literal["gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu", "swish", "tanh"]
 
 
@@ -38,17 +39,12 @@ class FeedForward(gt.Model):
         return self.down(self.dropout(self.act(self.up(x))))
 
 
-class GatedFeedForward(FeedForward):
-    def __init__(
-        self, width: int, inner: int, act: Activation, *, bias: bool = True, dropout: float = 0.0
-    ) -> None:
-        super().__init__(width, inner, act, bias=bias, dropout=dropout)
-        self.gate = nn.Linear(width, inner, bias=bias)
-
-    def forward(
-        self, x: Float[Tensor, "*batch {self.width}"]
-    ) -> Float[Tensor, "*batch {self.width}"]:
-        return self.down(self.dropout(self.act(self.gate(x)) * self.up(x)))
+def out_first(attention: A) -> A:
+    """The families have `out` before the other projections, and a saved optimiser goes by order."""
+    query, key, value = attention.query, attention.key, attention.value
+    del attention.query, attention.key, attention.value
+    attention.query, attention.key, attention.value = query, key, value
+    return attention
 
 
 def pre_norm(name: str, norm: Module, layer: Module, *after: Module) -> Module:

@@ -10,21 +10,21 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import CausalAttention, CrossAttention, SelfAttention
+from gradtyped.nn.cache import Cache
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
     Head,
     embedding,
+    out_first,
     post_norm,
 )
 from gradtyped.pretrained.blocks.positions import (
+    after_cache,
+    filling,
     from_first_token,
-    key_mask,
-    open_window,
     require_room,
 )
-from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import Config, EncoderDecoder, Names, TwoWay, under
 from gradtyped.pretrained.options import (
     Depth,
@@ -71,7 +71,7 @@ class BartConfig(Config):
     }
     inert: ClassVar[Collection[str]] = ("classif_dropout", "init_std", "num_hidden_layers")
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_token(self, "pad_token_id")
         require_multiple(self, "d_model", "encoder_attention_heads")
         require_multiple(self, "d_model", "decoder_attention_heads")
@@ -80,12 +80,10 @@ class BartConfig(Config):
 def half(config: BartConfig, depth: int, heads: int, inner: int, decodes: bool) -> gt.Stack[Tensor]:
     """The encoder or the decoder."""
     width, dropout, weight_dropout = config.d_model, config.dropout, config.attention_dropout
-    dim = width // heads
-    kind = CausalAttention if decodes else SelfAttention
-    attention = kind(width, heads, heads, dim, dropout=weight_dropout)
+    attention = out_first(nn.SelfAttention(width, heads, dropout=weight_dropout, causal=decodes))
     layers = [*post_norm("attention", nn.LayerNorm(width), attention, dropout)]
     if decodes:
-        cross = CrossAttention(width, heads, heads, dim, dropout=weight_dropout)
+        cross = out_first(nn.CrossAttention(width, heads, dropout=weight_dropout))
         layers += post_norm("cross", nn.LayerNorm(width), cross, dropout)
     mlp = FeedForward(width, inner, config.activation_function, dropout=config.activation_dropout)
     block = gt.Stack(*layers, *post_norm("mlp", nn.LayerNorm(width), mlp, dropout))
@@ -154,7 +152,7 @@ class Bart(EncoderDecoder):
         require_room(source.shape[1], self.max_length)
         positions = from_first_token(source, source_mask) + OFFSET
         x = self.embed(source) * self.scale + self.encoder_positions(positions)
-        return self.encoder(x, mask=key_mask(source_mask))
+        return self.encoder(x, padding_mask=source_mask)
 
     @gt.checked
     def decode(
@@ -165,14 +163,13 @@ class Bart(EncoderDecoder):
         target_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = open_window(target, target_mask, cache, self.max_length)
-        x = self.embed(target) * self.scale + self.decoder_positions(window.positions() + OFFSET)
-        x = self.decoder(
-            x,
-            mask=window.mask(),
-            context=context,
-            context_mask=key_mask(source_mask),
-            window=window,
-        )
-        window.close()
-        return x
+        positions = after_cache(target, target_mask, cache, self.max_length) + OFFSET
+        x = self.embed(target) * self.scale + self.decoder_positions(positions)
+        with filling(cache, id(self)):
+            return self.decoder(
+                x,
+                padding_mask=target_mask,
+                context=context,
+                context_padding_mask=source_mask,
+                cache=cache,
+            )

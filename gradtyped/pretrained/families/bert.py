@@ -9,15 +9,15 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import SelfAttention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
     activation,
     embedding,
+    out_first,
     post_norm,
 )
-from gradtyped.pretrained.blocks.positions import from_first_token, key_mask, require_room
+from gradtyped.pretrained.blocks.positions import from_first_token, require_room
 from gradtyped.pretrained.family import Config, Family, Names, under
 from gradtyped.pretrained.options import (
     Depth,
@@ -51,7 +51,7 @@ class BertConfig(Config):
         *("pooler_num_fc_layers", "pooler_size_per_head", "pooler_type"),
     )
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_token(self, "pad_token_id")
         require_multiple(self, "hidden_size", "num_attention_heads")
 
@@ -59,7 +59,7 @@ class BertConfig(Config):
 def block(config: BertConfig) -> gt.Stack[Tensor]:
     width, eps, dropout = config.hidden_size, config.layer_norm_eps, config.hidden_dropout_prob
     heads, weight_dropout = config.num_attention_heads, config.attention_probs_dropout_prob
-    attention = SelfAttention(width, heads, heads, width // heads, dropout=weight_dropout)
+    attention = out_first(nn.SelfAttention(width, heads, dropout=weight_dropout))
     mlp = FeedForward(width, config.intermediate_size, config.hidden_act)
     return gt.Stack(
         *post_norm("attention", nn.LayerNorm(width, eps), attention, dropout),
@@ -113,6 +113,7 @@ class Bert(Family):
         width = config.hidden_size
         self.config = config
         self.width = width
+        self.max_length = config.max_position_embeddings - self.unused_positions()
         self.embed = embedding(config.vocab_size, width, config.pad_token_id)
         self.positions = embedding(config.max_position_embeddings, width)
         self.segments = embedding(config.type_vocab_size, width)
@@ -136,6 +137,9 @@ class Bert(Family):
         is_tied = self.head[-1].weight is self.embed.weight
         return {} if is_tied else {f"{head}.decoder.bias": f"{head}.bias"}
 
+    def unused_positions(self) -> int:
+        return 0
+
     def head_activation(self) -> Activation:
         return self.config.hidden_act
 
@@ -144,7 +148,7 @@ class Bert(Family):
         tokens: Int[Tensor, "batch length"],
         padding_mask: Bool[Tensor, "batch length"] | None,
     ) -> Int[Tensor, "batch length"]:
-        require_room(tokens.shape[1], self.config.max_position_embeddings)
+        require_room(tokens.shape[1], self.max_length)
         return from_first_token(tokens, padding_mask)
 
     @gt.checked
@@ -158,7 +162,7 @@ class Bert(Family):
             segments = torch.zeros_like(tokens)
         positions = self.position_ids(tokens, padding_mask)
         x = self.embed(tokens) + self.segments(segments) + self.positions(positions)
-        return self.blocks(self.dropout(self.norm(x)), mask=key_mask(padding_mask))
+        return self.blocks(self.dropout(self.norm(x)), padding_mask=padding_mask)
 
     def forward(
         self,

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import Attention
+from gradtyped.nn.cache import Cache
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     Head,
@@ -17,8 +17,7 @@ from gradtyped.pretrained.blocks.layers import (
     embedding,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import Window, open_window
-from gradtyped.pretrained.cache import Cache
+from gradtyped.pretrained.blocks.positions import after_cache, filling
 from gradtyped.pretrained.family import Config, Decoder, Names, TwoWay, under
 from gradtyped.pretrained.options import (
     Depth,
@@ -54,7 +53,7 @@ class GPT2Config(Config):
         *("summary_type", "summary_use_proj"),
     )
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_multiple(self, "n_embd", "n_head")
 
     @classmethod
@@ -64,30 +63,27 @@ class GPT2Config(Config):
         return given
 
 
-class FusedAttention(Attention):
-    """Causal self-attention, with one matrix for the queries, keys and values."""
+Heads = Float[Tensor, "*batch {self.heads} length {self.head_dim}"]
 
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
-        super().__init__(width, heads, width // heads, True, dropout, None)
-        self.qkv = nn.Linear(width, 3 * width)
 
-    def forward(
-        self,
-        x: Float[Tensor, "batch length {self.width}"],
-        *,
-        window: Window,
-        mask: Bool[Tensor, "batch 1 length {window.start}+length"] | None,
-    ) -> Float[Tensor, "batch length {self.width}"]:
-        batch, length, _ = x.shape
-        qkv = self.qkv(x).view(batch, length, 3, self.heads, self.dim)
-        query, key, value = qkv.transpose(1, 3).unbind(2)
-        keys, values = window.with_past(self, key, value)
-        return self.attend(query, keys, values, mask, causal=True)
+class FusedAttention(nn.SelfAttention):
+    """One matrix makes the queries, keys and values."""
+
+    def _add_projections(self, bias: bool) -> None:
+        self.out = nn.Linear(self.d_model, self.d_model)
+        self.qkv = nn.Linear(self.d_model, 3 * self.d_model)
+
+    def _project(
+        self, x: Float[Tensor, "*batch length {self.d_model}"]
+    ) -> tuple[Heads, Heads, Heads]:
+        qkv = torch.unflatten(self.qkv(x), -1, (3, self.heads, self.d_model // self.heads))
+        query, key, value = qkv.transpose(-4, -2).unbind(-3)
+        return query, key, value
 
 
 def block(config: GPT2Config) -> gt.Stack[Tensor]:
     width, eps, dropout = config.n_embd, config.layer_norm_epsilon, config.resid_pdrop
-    attention = FusedAttention(width, config.n_head, config.attn_pdrop)
+    attention = FusedAttention(width, config.n_head, dropout=config.attn_pdrop, causal=True)
     mlp = gt.Stack(
         gt.Named("up", nn.Linear(width, config.n_inner)),
         activation(config.activation_function),
@@ -143,8 +139,7 @@ class GPT2(Decoder):
         padding_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = open_window(tokens, padding_mask, cache, self.max_length)
-        x = self.dropout(self.embed(tokens) + self.positions(window.positions()))
-        x = self.blocks(x, mask=window.mask(), window=window)
-        window.close()
-        return self.norm(x)
+        positions = after_cache(tokens, padding_mask, cache, self.max_length)
+        x = self.dropout(self.embed(tokens) + self.positions(positions))
+        with filling(cache, id(self)):
+            return self.norm(self.blocks(x, padding_mask=padding_mask, cache=cache))

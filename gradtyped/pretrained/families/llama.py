@@ -10,17 +10,17 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
+from gradtyped.nn.cache import Cache
 from gradtyped.pretrained import rope
-from gradtyped.pretrained.blocks.attention import CausalAttention
 from gradtyped.pretrained.blocks.layers import (
     Activation,
-    GatedFeedForward,
     Head,
+    activation,
     embedding,
+    out_first,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import open_window
-from gradtyped.pretrained.cache import Cache
+from gradtyped.pretrained.blocks.positions import filling
 from gradtyped.pretrained.family import Config, Decoder, Names, under
 from gradtyped.pretrained.options import (
     ConfigError,
@@ -65,7 +65,7 @@ class LlamaConfig(Config):
         "pretraining_tp",
     )
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         require_token(self, "pad_token_id")
         require_multiple(self, "num_attention_heads", "num_key_value_heads")
         if self.head_dim % 2:
@@ -90,46 +90,42 @@ class LlamaConfig(Config):
         return rope.nested(super().written())
 
 
-class Rotary(gt.Model):
-    """The cosines and signed sines that turn each head by its token's position."""
+class ScaledRotary(nn.Rotary):
+    """Slower turns, for longer texts than those that the model first learnt from."""
 
     def __init__(self, config: LlamaConfig) -> None:
-        super().__init__()
-        self.config = config
-        self.pairs = config.head_dim // 2
+        super().__init__(config.rope_theta)
+        self.kind = config.rope_type
+        self.factor = config.factor
+        self.low = config.low_freq_factor
+        self.high = config.high_freq_factor
+        self.original_length = config.original_max_position_embeddings
 
-    def forward(
-        self, positions: Int[Tensor, "batch length"]
-    ) -> Float[Tensor, "2 batch 1 length 2*{self.pairs}"]:
-        config = self.config
-        # Computed here, since a buffer would be rounded by `model.half()`.
-        steps = torch.arange(self.pairs, dtype=torch.float32, device=positions.device)
-        rates = 1.0 / config.rope_theta ** (steps / self.pairs)
-        if config.rope_type == "linear":
-            rates = rates / config.factor
-        elif config.rope_type == "llama3":
-            turns = rates * (config.original_max_position_embeddings / (2 * math.pi))
-            band = config.high_freq_factor - config.low_freq_factor
-            kept = ((turns - config.low_freq_factor) / band).clamp(0, 1)
-            rates = torch.lerp(rates / config.factor, rates, kept)
-        angles = positions[:, None, :, None] * rates
-        cos, sin = angles.cos(), angles.sin()
-        return torch.stack([torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)])
+    def rates(self, pairs: int, device: torch.device) -> Float[Tensor, "{pairs}"]:
+        rates = super().rates(pairs, device)
+        if self.kind == "linear":
+            return rates / self.factor
+        turns = rates * (self.original_length / (2 * math.pi))
+        kept = ((turns - self.low) / (self.high - self.low)).clamp(0, 1)
+        return torch.lerp(rates / self.factor, rates, kept)
 
 
 def block(config: LlamaConfig) -> gt.Stack[Tensor]:
-    width, eps = config.hidden_size, config.rms_norm_eps
-    attention = CausalAttention(
+    width, eps, is_scaled = config.hidden_size, config.rms_norm_eps, config.rope_type != "default"
+    attention = nn.SelfAttention(
         width,
         config.num_attention_heads,
-        config.num_key_value_heads,
-        config.head_dim,
-        dropout=config.attention_dropout,
+        kv_heads=config.num_key_value_heads,
+        head_dim=config.head_dim,
         bias=config.attention_bias,
+        dropout=config.attention_dropout,
+        causal=True,
+        rotary=ScaledRotary(config) if is_scaled else nn.Rotary(config.rope_theta),
     )
-    mlp = GatedFeedForward(width, config.intermediate_size, config.hidden_act, bias=config.mlp_bias)
+    act = activation(config.hidden_act)
+    mlp = nn.GatedMLP(width, config.intermediate_size, activation=act, bias=config.mlp_bias)
     return gt.Stack(
-        pre_norm("attention", nn.RMSNorm(width, eps), attention),
+        pre_norm("attention", nn.RMSNorm(width, eps), out_first(attention)),
         pre_norm("mlp", nn.RMSNorm(width, eps), mlp),
     )
 
@@ -162,7 +158,6 @@ class Llama(Decoder):
         self.config = config
         self.width = config.hidden_size
         self.embed = embedding(config.vocab_size, config.hidden_size, config.pad_token_id)
-        self.rotary = Rotary(config)
         self.blocks = gt.Vector(config.num_hidden_layers, block(config))
         self.norm = nn.RMSNorm(config.hidden_size, config.rms_norm_eps)
         self.head = Head(config.hidden_size, config.vocab_size, bias=False)
@@ -177,9 +172,6 @@ class Llama(Decoder):
         padding_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = open_window(tokens, padding_mask, cache)
         x = self.embed(tokens)
-        rotation = self.rotary(window.positions()).to(x.dtype)
-        x = self.blocks(x, mask=window.mask(), rotation=rotation, window=window)
-        window.close()
-        return self.norm(x)
+        with filling(cache, id(self)):
+            return self.norm(self.blocks(x, padding_mask=padding_mask, cache=cache))

@@ -29,7 +29,7 @@ class ResNetConfig(Config):
 
     inert: ClassVar[Collection[str]] = ("out_features", "out_indices", "stage_names")
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         if not 1 <= len(self.depths) == len(self.hidden_sizes) <= 16:
             raise ConfigError("depths and hidden_sizes need one item for each of 1 to 16 stages")
 

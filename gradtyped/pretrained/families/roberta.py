@@ -32,6 +32,9 @@ class Roberta(Bert):
     }
     other_names = first_names(names)
 
+    def unused_positions(self) -> int:
+        return self.config.pad_token_id + 1
+
     def head_activation(self) -> Activation:
         return "gelu"
 
@@ -40,7 +43,7 @@ class Roberta(Bert):
     ) -> Int[Tensor, "batch length"]:
         """Padding has the position `pad_token_id`, and the other tokens count on from there."""
         padding = self.config.pad_token_id
-        require_room(tokens.shape[1], self.config.max_position_embeddings - padding - 1)
+        require_room(tokens.shape[1], self.max_length)
         real = tokens != padding
         if padding_mask is not None:
             real = real & (padding_mask.cumsum(1) > 0)

@@ -10,19 +10,20 @@ from torch import Tensor
 
 import gradtyped as gt
 from gradtyped import Bool, Float, Int, nn
-from gradtyped.pretrained.blocks.attention import CausalAttention, CrossAttention, SelfAttention
+from gradtyped.nn.cache import Cache
+from gradtyped.nn.positions import positions_after
 from gradtyped.pretrained.blocks.float16 import NarrowingNorm, WideningLinear, widened
 from gradtyped.pretrained.blocks.layers import (
     Activation,
     FeedForward,
-    GatedFeedForward,
     Head,
+    activation,
     embedding,
+    out_first,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import Window, key_mask, open_window
+from gradtyped.pretrained.blocks.positions import earlier, filling
 from gradtyped.pretrained.blocks.relative import RelativeBias
-from gradtyped.pretrained.cache import Cache
 from gradtyped.pretrained.family import Config, EncoderDecoder, Names
 from gradtyped.pretrained.options import ConfigError, Depth, Rate, Size
 
@@ -48,7 +49,7 @@ class T5Config(Config):
 
     inert: ClassVar[Collection[str]] = ("initializer_factor", "n_positions")
 
-    def __post_init__(self) -> None:
+    def validate(self) -> None:
         if not 2 <= self.relative_attention_num_buckets // 2 < self.relative_attention_max_distance:
             raise ConfigError(
                 "half of relative_attention_num_buckets must be at least 2, and less than "
@@ -76,14 +77,23 @@ def half(config: T5Config, depth: int, decodes: bool) -> gt.Stack[Tensor]:
     """The encoder or the decoder."""
     width, heads, dim, dropout = config.d_model, config.num_heads, config.d_kv, config.dropout_rate
     eps = config.layer_norm_epsilon
-    kind = CausalAttention if decodes else SelfAttention
-    attention = kind(width, heads, heads, dim, dropout=dropout, bias=False, scale=1.0)
+    attention = out_first(
+        nn.SelfAttention(
+            width, heads, head_dim=dim, dropout=dropout, bias=False, scale=1.0, causal=decodes
+        )
+    )
     layers = [pre_norm("attention", NarrowingNorm(width, eps), attention, nn.Dropout(dropout))]
     if decodes:
-        cross = CrossAttention(width, heads, heads, dim, dropout=dropout, bias=False, scale=1.0)
+        cross = out_first(
+            nn.CrossAttention(width, heads, head_dim=dim, dropout=dropout, bias=False, scale=1.0)
+        )
         layers.append(pre_norm("cross", NarrowingNorm(width, eps), cross, nn.Dropout(dropout)))
-    feed_forward = GatedFeedForward if config.is_gated_act else FeedForward
-    mlp = feed_forward(width, config.d_ff, config.dense_act_fn, bias=False, dropout=dropout)
+    act = config.dense_act_fn
+    mlp = (
+        nn.GatedMLP(width, config.d_ff, activation=activation(act), bias=False, dropout=dropout)
+        if config.is_gated_act
+        else FeedForward(width, config.d_ff, act, bias=False, dropout=dropout)
+    )
     mlp.down = WideningLinear(config.d_ff, width, bias=False)
     block = gt.Stack(*layers, pre_norm("mlp", NarrowingNorm(width, eps), mlp, nn.Dropout(dropout)))
     return gt.Stack(
@@ -157,10 +167,7 @@ class T5(EncoderDecoder):
     ) -> Float[Tensor, "batch source {self.width}"]:
         columns = torch.arange(source.shape[1], device=source.device)[None]
         bias = self.encoder_bias(columns, columns)
-        if source_mask is None:
-            return self.encoder(widened(self.embed(source)), mask=bias)
-        mask = torch.where(source_mask[:, None, None, :], bias, -torch.inf)
-        return self.encoder(widened(self.embed(source)), mask=mask)
+        return self.encoder(widened(self.embed(source)), mask=bias, padding_mask=source_mask)
 
     @gt.checked
     def decode(
@@ -171,23 +178,26 @@ class T5(EncoderDecoder):
         target_mask: Bool[Tensor, "batch length"] | None = None,
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
-        window = open_window(target, target_mask, cache)
-        x = self.decoder(
-            widened(self.embed(target)),
-            mask=self._decoder_mask(window),
-            context=context,
-            context_mask=key_mask(source_mask),
-            window=window,
-        )
-        window.close()
+        bias = self._decoder_bias(target, *earlier(target, target_mask, cache))
+        with filling(cache, id(self)):
+            x = self.decoder(
+                widened(self.embed(target)),
+                mask=bias,
+                padding_mask=target_mask,
+                context=context,
+                context_padding_mask=source_mask,
+                cache=cache,
+            )
         return x / math.sqrt(self.width) if self.config.scale_decoder_outputs else x
 
-    def _decoder_mask(
-        self, window: Window
-    ) -> Float[Tensor, "{window.batch} heads {window.length} {window.start}+{window.length}"]:
-        keys = torch.arange(window.start + window.length, device=window.device)[None]
-        if window.real is None:
-            bias = self.decoder_bias(keys.narrow(1, window.start, window.length), keys)
-        else:
-            bias = self.decoder_bias(window.positions(), window.real.cumsum(1) - 1)
-        return torch.where(window.allowed(), bias, -torch.inf)
+    def _decoder_bias(
+        self,
+        target: Int[Tensor, "batch length"],
+        start: int,
+        real: Bool[Tensor, "batch {start}+length"] | None,
+    ) -> Float[Tensor, "batch heads length {start}+length"]:
+        if real is not None:
+            return self.decoder_bias(positions_after(start, target, real), real.cumsum(1) - 1)
+        batch, length = target.shape
+        keys = torch.arange(start + length, device=target.device)[None]
+        return self.decoder_bias(keys.narrow(1, start, length), keys).expand(batch, -1, -1, -1)
