@@ -115,7 +115,11 @@ def _unpacked(run: Run, targets: list[ast.expr], value: Value) -> Items:
             return items
     tensors = [item for item in items if isinstance(item, Tensor)]
     are_tensors = len(tensors) == len(items) and not all(map(is_bare, tensors))
-    if is_exact(items) and isinstance(value, tuple) and (are_tensors or iteration.is_shape(items)):
+    if (
+        is_exact(items)
+        and isinstance(value, tuple | Tensor)
+        and (are_tensors or iteration.is_shape(items))
+    ):
         paths.fail(run, Code.SHAPE, "cannot unpack {}", items)
     return tuple(Unknown() for _ in targets)
 

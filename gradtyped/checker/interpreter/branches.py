@@ -6,6 +6,7 @@ from functools import partial
 
 from gradtyped.checker.interpreter import conditions, expressions
 from gradtyped.checker.judging import paths
+from gradtyped.checker.operators.properties import check_single
 from gradtyped.checker.sizes.dims import Compound
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.joins import merge
@@ -60,6 +61,7 @@ def choose(
     known = conditions.truth(run, condition)
     if known is not None:
         return if_true() if known else if_false()
+    check_single(run, condition)
 
     usual = conditions.typical(condition) if run.given.is_scenario else None
     if usual is not None:  # A scenario needs only some sizes that the constructor accepts.

@@ -107,7 +107,7 @@ def call_rule(run: Run, path: str, arguments: Items, keywords: Keywords) -> Valu
         if not rule.is_an_operator:
             return rule.apply(run, arguments, keywords)
         given, start = precision.prepared(run, path, arguments, keywords), next_serial()
-        result = rule.apply(run, *given)
+        result = rule.result(run, *given)
         result = index_values.followed(run, path, arguments, keywords, result)
         result = graphs.saving(result) if path in graphs.SAVE_TENSORS else result
         effects.follow(run, path, *given, result, start)

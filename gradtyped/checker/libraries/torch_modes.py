@@ -126,6 +126,16 @@ def is_captured(op: Op, *arguments: Value) -> Value:
     return False
 
 
-@rule("contextlib.nullcontext", "gradtyped.runtime.switch.no_checks")
+@rule(
+    "contextlib.nullcontext",
+    "gradtyped.runtime.switch.no_checks",
+    "torch.autograd.detect_anomaly",
+    "torch.autograd.profiler.record_function",
+    "torch.autograd.set_detect_anomaly",
+    "torch.backends.cuda.sdp_kernel",
+    "torch.nn.attention.sdpa_kernel",
+    "torch.profiler.record_function",
+    "torch.random.fork_rng",
+)
 def no_effect(op: Op, *arguments: Value, **keywords: Value) -> Value:
     return ModeSwitch({})

@@ -1,8 +1,10 @@
 """Elementwise operations on several operands, and those on one that no signature can state."""
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.arguments import restricted
 from gradtyped.checker.operators.broadcasting import broadcast
 from gradtyped.checker.operators.gathering import coordinates, filled_with
+from gradtyped.checker.operators.kernels import check_constants
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import (
     COMPLEX,
@@ -217,8 +219,20 @@ def allclose(op: Op, input: Tensor, other: Tensor, *tolerances: Value, **options
     return Unknown(type=bool)
 
 
-@rule("torch.equal", "torch.is_same_size", "Tensor.is_set_to")
+@rule("torch.equal")
 def equal(op: Op, input: Value, other: Value) -> Value:
+    """Shapes that differ may be the question, unless they differ only in axes of size 1."""
+    if isinstance(input, Tensor) and isinstance(other, Tensor):
+        a, b = (op.facts.shape(tensor.shape) for tensor in (input, other))
+        are_alike = [size for size in a if size != 1] == [size for size in b if size != 1]
+        if are_alike and len(a) != len(b):
+            message = "is always false, since it does not broadcast {} and {}"
+            paths.remark(op.run, Code.BROADCAST, message, input, other)
+    return Unknown(type=bool)
+
+
+@rule("torch.is_same_size", "Tensor.is_set_to")
+def compare(op: Op, input: Value, other: Value) -> Value:
     return Unknown(type=bool)
 
 
@@ -227,6 +241,7 @@ def clamp(op: Op, input: Tensor, min: Operand | None = None, max: Operand | None
     bounds = [bound for bound in (min, max) if bound is not None]
     if not all(isinstance(bound, Tensor) for bound in bounds):
         op.inputs = [input]  # Beside a number, a tensor of one element is read as a number.
+        check_constants(op, input, *bounds)
     return elementwise(op, _real(op, input, *bounds))
 
 

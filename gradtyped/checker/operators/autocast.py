@@ -40,7 +40,7 @@ _FLOAT32 = """
 """
 _EITHER = """
     corrcoef cov einops.einsum einops.reduce inner linalg.matrix_power linalg.pinv
-    masked.prod matrix_power recurrent
+    masked.prod matrix_power nn.attention.flex_attention.flex_attention recurrent
 """
 # By device type, and by the names that `operator_name` gives.
 POLICIES = {

@@ -1,5 +1,7 @@
 """Changing a tensor's dtype, device or gradient."""
 
+import re
+
 from gradtyped.checker.judging import devices
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import COMPLEX, FLOAT64, INEXACT, to_complex, to_real
@@ -10,6 +12,7 @@ from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.core import OTHER_KEYWORDS, Choice, Unknown, Value, as_int
 from gradtyped.checker.values.tensors import (
     CPU,
+    DEFAULT_DEVICE,
     GPU,
     INPUT_DEVICE,
     UNKNOWN_DEVICE,
@@ -38,6 +41,11 @@ _CASTS = {
     "long": "int64",
     "short": "int16",
 }
+LEGACY_CLASSES = {
+    name: _CASTS[name.lower()]
+    for name in ("Bool", "Byte", "Double", "Float", "Half", "Int", "Long")
+}
+_LEGACY_CLASS = re.compile(rf"torch\.(cuda\.)?({'|'.join(LEGACY_CLASSES)})Tensor")
 
 
 def to_device(value: Value) -> Device:
@@ -122,6 +130,12 @@ def with_type(op: Op, self: Tensor, dtype: Value = None) -> Value:
     if dtype is None:
         return Unknown(type=str)
     # A tensor class, such as `torch.cuda.FloatTensor`, names a device as well.
+    if named := _LEGACY_CLASS.fullmatch(
+        dtype if type(dtype) is str else getattr(dtype, "path", "")
+    ):
+        cause = f"{named[0]} is a type for the CPU, so call .{named[2].lower()}() instead"
+        device = Device("cuda") if named[1] else DEFAULT_DEVICE.because(cause)
+        return converted(op, self, frozenset({LEGACY_CLASSES[named[2]]}), device)
     return converted(
         op, self, to_dtype(op, dtype), None if isinstance(dtype, DType) else UNKNOWN_DEVICE
     )

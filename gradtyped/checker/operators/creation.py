@@ -5,6 +5,7 @@ import math
 from gradtyped.checker.judging import devices
 from gradtyped.checker.operators.arguments import ceiling
 from gradtyped.checker.operators.conversion import storable, to_device
+from gradtyped.checker.operators.kernels import filled_with_constant
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import COMPLEX, EXACT, INEXACT, INT64, to_complex
 from gradtyped.checker.operators.registry import rule, sizes_from, to_dtype, to_shape, to_size
@@ -57,9 +58,8 @@ def filled(op: Op, *sizes: Value, size: Value = None, **options: Value) -> Tenso
 
 @rule("torch.full")
 def full(op: Op, size: Shape, fill_value: Value, **options: Value) -> Tensor:
-    return made(
-        op, size, ANY if isinstance(fill_value, Tensor) else op.promote(fill_value), options
-    )
+    dtype = ANY if isinstance(fill_value, Tensor) else op.promote(fill_value)
+    return filled_with_constant(op, made(op, size, dtype, options), fill_value)
 
 
 @rule("torch.scalar_tensor")
@@ -76,11 +76,15 @@ def empty_strided(op: Op, size: Shape, *order: Value, **options: Value) -> Tenso
     "torch.zeros_like",
     "torch.ones_like",
     "torch.empty_like",
-    "torch.full_like",
     "torch.randint_like",
 )
 def like(op: Op, input: Tensor, *values: Value, **options: Value) -> Tensor:
     return made(op, input.shape, input.dtype, options, input)
+
+
+@rule("torch.full_like")
+def full_like(op: Op, input: Tensor, fill_value: Value, **options: Value) -> Tensor:
+    return filled_with_constant(op, like(op, input, **options), fill_value)
 
 
 @rule("Tensor.new_zeros", "Tensor.new_ones", "Tensor.new_empty")
@@ -92,7 +96,8 @@ def new_filled(op: Op, self: Tensor, *sizes: Value, size: Value = None, **option
 
 @rule("Tensor.new_full", "Tensor.new_empty_strided")
 def new_full(op: Op, self: Tensor, size: Shape, *values: Value, **options: Value) -> Tensor:
-    return made(op, size, self.dtype, options, self)
+    constant = values[0] if values else options.get("fill_value")
+    return filled_with_constant(op, made(op, size, self.dtype, options, self), constant)
 
 
 @rule("torch.eye")

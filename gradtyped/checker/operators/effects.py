@@ -70,6 +70,8 @@ def follow(
             tensor.history = history._replace(is_view=False, is_piece=False, strides=None)
         elif found := _strides(op, name, tensor, operands):
             tensor.history = history._replace(strides=found)
+        if name in _CONVERSIONS and operands and (axis := operands[0].history.softmax_axis):
+            tensor.history = tensor.history._replace(softmax_axis=axis)
     if run.mode.grad and any(tensor.grad is not False for tensor in made):
         saving.record(op, name, operands, made)
 

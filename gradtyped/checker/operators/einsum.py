@@ -10,6 +10,7 @@ from gradtyped.checker.operators.broadcasting import broadcast_all, broadcast_di
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import promote_types, to_accumulator
 from gradtyped.checker.operators.registry import rule, to_int, to_tensor
+from gradtyped.checker.operators.wrong_axes import check_weighted_sum
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, plain
 from gradtyped.checker.sizes.verdicts import are_of_one_input
@@ -63,6 +64,12 @@ def contract(op: Op, tensors: list[Tensor], terms: Sequence[Labels], output: Lab
             op.fail(Code.SHAPE, "has the label {} in its output, but in no input", label)
     shape = tuple(d for label in output for d in (batch if label == ELLIPSIS else (sizes[label],)))
     summed = [{k: size for k, size in own.items() if k not in output} for own, _ in labelled]
+    for tensor, term in zip(tensors, terms, strict=True):
+        if len(tensors) == 2 and ELLIPSIS not in term[1:]:
+            axes = [
+                i - len(term) for i, label in enumerate(term) if label not in (*output, ELLIPSIS)
+            ]
+            check_weighted_sum(op, tensor, axes)
     sums_batch = bool(batch) and ELLIPSIS not in output
     if len(tensors) == 1 and not (summed[0] or sums_batch):
         return op.view(tensors[0], shape)

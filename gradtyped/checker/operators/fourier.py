@@ -161,6 +161,8 @@ def stft(
     dtype = _windowed(op, dtype, n_fft, win_length, window)
     if return_complex is None and not dtype & COMPLEX:
         op.fail(Code.DTYPE, "needs return_complex= for the real tensor {}", input)
+    if return_complex is None and not dtype <= COMPLEX:
+        raise Undetermined  # It is most likely refused, which is no fault of the code after it.
     if onesided is None and (dtype <= COMPLEX or not dtype & COMPLEX):
         onesided = not dtype & COMPLEX
     bins, frames = unknown_dims(2)

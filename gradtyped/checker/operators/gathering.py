@@ -9,6 +9,7 @@ from gradtyped.checker.operators.arguments import (
     resized,
 )
 from gradtyped.checker.operators.broadcasting import broadcast, broadcast_shapes
+from gradtyped.checker.operators.kernels import check_constants
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import INDEX, INT64
 from gradtyped.checker.operators.registry import Operand, rule
@@ -71,6 +72,7 @@ def scatter(
     include_self: Value = True,
 ) -> Tensor:
     _index_along(op, input, dim, index)
+    check_constants(op, input, src, value)
     if isinstance(src, Tensor) and plain(src.shape):
         op.same_dtype(input, src)
         _check_within(op, index, src, None, exempt=False)
@@ -146,6 +148,7 @@ def filled_with(op: Op, result: Tensor, value: Value) -> Tensor:
     """The result of writing one number, which may come as a tensor and bring a gradient."""
     if isinstance(value, Tensor):
         op.with_rank(value, 0, "expects a number or a tensor of rank 0 as value, got {}", value)
+    check_constants(op, result, value)
     is_number = isinstance(value, int | float | complex | Dim) or getattr(value, "type", None)
     source = value if isinstance(value, Tensor) else Tensor()
     return result if is_number else result.with_grad(op.grad([result, source], result.dtype))

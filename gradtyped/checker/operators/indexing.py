@@ -15,7 +15,8 @@ from gradtyped.checker.operators.registry import rule, to_size, to_tensor
 from gradtyped.checker.operators.reshape import inserted_axis
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import SAMPLE_INDEX, Counter, Dim, Kind, extreme
-from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, plain, with_one_run
+from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, plain, rank_of, with_one_run
+from gradtyped.checker.sizes.verdicts import Verdict
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
@@ -62,7 +63,7 @@ def get_item(op: Op, self: Tensor, index: Value) -> Value:
 def set_item(op: Op, self: Tensor, index: Value, value: Value) -> None:
     graphs.check_writable(op.run, self)
     shape, by_tensors, order = _indexed(op, self, index)
-    if isinstance(value, Tensor):
+    if isinstance(value, Tensor) or (type(value) is Unknown and op.run.shape_of(value)):
         value = to_tensor(op, value)
         # Only a single element is converted on the way.
         if by_tensors and any(size.is_known and size != 1 for size in plain(value.shape)):
@@ -94,10 +95,17 @@ def check_index(op: Op, tensor: Tensor, size: Dim, index: Dim) -> None:
 
 
 def _check_fits(op: Op, value: Tensor, shape: Shape) -> None:
-    source = value.shape
+    source, message = value.shape, "cannot store {} in a part of shape {}"
+    is_aligned = value.rank is not None and value.rank == rank_of(shape)
+    for have, room in zip(plain(source), plain(shape), strict=True) if is_aligned else ():
+        # A part whose size is worked out from the value's is not meant for a value of size 1.
+        if (
+            have.symbols == room.symbols != frozenset()
+            and op.facts.judge(have, room) is Verdict.IMPOSSIBLE
+        ):
+            op.equal(have, room, message, value, shape, or_one=True)
     while source and (not isinstance(first := source[0], Dim) or first == 1 or _may_be_one(first)):
         source = source[1:]  # torch drops leading 1s.
-    message = "cannot store {} in a part of shape {}"
     broadcast_to(op, source, shape, message, value, shape)
 
 

@@ -1,9 +1,11 @@
-"""Operators that have no kernel for half precision."""
+"""What half precision lacks: some operators' kernels, and room for large constants."""
+
+import math
 
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import HALF
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.values.core import Items
+from gradtyped.checker.values.core import Items, Value
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import FLOAT, DTypes
 
@@ -27,6 +29,7 @@ _FOURIER = _within(
         f"{i}{kind}fft{n}" for i in ("", "i") for kind in ("", "r", "h") for n in ("", 2, "n")
     ),
 )
+GREATEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
 # By device type and operator, the dtypes that it lacks.
 LACKING: dict[str, dict[str, DTypes]] = {
     "cpu": dict.fromkeys(
@@ -52,3 +55,19 @@ def require_kernel(op: Op, floats: list[Tensor], lacking: DTypes = HALF) -> None
     if op.run.mode.autocast is not True and all(tensor.dtype <= lacking for tensor in floats):
         message = "has no kernel for half precision, got {}: convert it with .float()"
         op.fail(Code.DTYPE, message, floats[0])
+
+
+def check_constants(op: Op, tensor: Tensor, *constants: Value) -> None:
+    """Of numbers that an operator converts to the dtype of this tensor."""
+    limit = max(GREATEST.get(name, math.inf) for name in tensor.dtype)
+    for constant in constants:
+        if isinstance(constant, int | float) and limit < abs(constant) < math.inf:
+            message = "cannot hold {} in {}: take the constant from torch.finfo(dtype)"
+            op.fail(Code.DTYPE, message, f"{constant:g}", tensor)
+
+
+def filled_with_constant(op: Op, tensor: Tensor, constant: Value) -> Tensor:
+    """`fill_` and its kin, which do not check a single element."""
+    if not all(size == 1 for size in tensor.shape):
+        check_constants(op, tensor, constant)
+    return tensor

@@ -6,7 +6,7 @@ from numbers import Number
 
 from gradtyped.checker.operators.arguments import length_of, steady
 from gradtyped.checker.operators.arrays import common_dtype, tensor_of_array
-from gradtyped.checker.operators.conversion import to
+from gradtyped.checker.operators.conversion import LEGACY_CLASSES, to
 from gradtyped.checker.operators.creation import made
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import FLOAT64, INT64, promote_types
@@ -26,21 +26,11 @@ from gradtyped.checker.values.core import (
     as_items,
 )
 from gradtyped.checker.values.outside import origin_of
-from gradtyped.checker.values.tensors import DEFAULT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
+from gradtyped.checker.values.tensors import DEFAULT_DEVICE, UNKNOWN_DEVICE, Device, Tensor, Traits
 from gradtyped.types.dtypes import ANY, COMPLEX, FLOAT, DTypes
 
 # Lists can contain themselves.
 MAX_NESTING = 8
-
-_LEGACY_CLASSES = {
-    "Bool": "bool",
-    "Byte": "uint8",
-    "Double": "float64",
-    "Float": "float32",
-    "Half": "float16",
-    "Int": "int32",
-    "Long": "int64",
-}
 
 
 def element_type(data: Value) -> type | None:
@@ -138,7 +128,16 @@ def tensor(op: Op, data: Value, **options: Value) -> Tensor:
     if isinstance(data, Unknown) and data.type is not None:
         return made(op, literal(op, data).shape, op.promote(data), options)
     source = to_tensor(op, data) if isinstance(data, Tensor) or origin_of(data) else Tensor()
-    return made(op, source.shape, source.dtype, options, source)
+    return made(
+        op, source.shape, source.dtype, options, source if _may_be_a_tensor(op, data) else None
+    )
+
+
+def _may_be_a_tensor(op: Op, data: Value) -> bool:
+    """What is given to a constructor is numbers, unless it has been seen to be a tensor."""
+    if type(data) is not Unknown:
+        return True
+    return data.tensor_so_far is not None or data.is_input or (data, Tensor) in op.facts.store
 
 
 @rule("torch.as_tensor", "torch.asarray")
@@ -148,6 +147,8 @@ def as_tensor(
     if isinstance(data, Tensor):
         result = to(op, to_tensor(op, data), dtype=dtype, device=device)
         return result.with_grad(None) if options else result
+    if type(data) is Unknown and data.type is None and not element_type(data):
+        data = data if origin_of(data) else Tensor()  # It is there to take tensors too.
     result = tensor(op, data, dtype=dtype, device=device, **options)
     # What is not known to be plain data may be a tensor, which keeps its gradient.
     return result if result.rank is not None or plain(result.shape) else result.with_grad(None)
@@ -180,7 +181,7 @@ def _legacy(
     elif isinstance(arguments[0], tuple):
         read = literal(op, arguments[0])
         shape = read.shape if len(plain(read.shape)) > 1 or not read.dtype & INT64 else shape
-    else:
+    elif _may_be_a_tensor(op, arguments[0]):
         device = (origin_of(arguments[0]) or (UNKNOWN_DEVICE,))[0]
         return Tensor(None, dtype if like else ANY, Traits(device))  # A tensor would be shared.
     return made(op, shape, dtype, {}, like)
@@ -201,6 +202,10 @@ def _register_constructor(name: str, dtype: DTypes) -> None:
     def construct(op: Op, *arguments: Value) -> Tensor:
         return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(op.default_device)
 
+    @rule(f"torch.cuda.{name}Tensor")
+    def construct_on_cuda(op: Op, *arguments: Value) -> Tensor:
+        return construct(op, *arguments).with_device(Device("cuda"))
 
-for _name, _dtype in _LEGACY_CLASSES.items():
+
+for _name, _dtype in LEGACY_CLASSES.items():
     _register_constructor(_name, frozenset({_dtype}))

@@ -74,6 +74,8 @@ def check_convertible(run: Run, given: Items) -> None:
             code, message = Code.DEVICE, "cannot make an array of {} on {}: call .cpu() first"
         elif tensor.grad and run.mode.grad:
             code, message = Code.GRAD, "cannot make an array of {}: call .detach() first"
+        elif tensor.dtype == {"bfloat16"}:
+            code, message = Code.DTYPE, "cannot make an array of {}: call .float() first"
         else:
             continue
         values = (tensor, tensor.device)[: message.count("{}")]

@@ -12,7 +12,8 @@ from gradtyped.checker.values.tensors import Tensor
 
 @rule("torch.fill")
 def fill(op: Op, input: Tensor, value: Value) -> Tensor:
-    return filled_with(op, op.result(input.shape, input.dtype), value)
+    is_unchecked = isinstance(value, int | float) and all(size == 1 for size in input.shape)
+    return filled_with(op, op.result(input.shape, input.dtype), 0 if is_unchecked else value)
 
 
 @rule("Tensor.copy")

@@ -271,7 +271,11 @@ class Op:
         view, given = self.view(tensor, shape), tensor.history
         is_piece = bool(view.grad) and (is_piece or given.is_piece)
         view.history = History(
-            False, False, view.history.saved, strides, given.is_inference, is_piece, True
+            saved=view.history.saved,
+            strides=strides,
+            is_inference=given.is_inference,
+            is_piece=is_piece,
+            is_view=True,
         )
         return view
 

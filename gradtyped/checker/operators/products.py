@@ -5,6 +5,7 @@ from gradtyped.checker.operators.broadcasting import broadcast_shapes, broadcast
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, to_tensor
 from gradtyped.checker.operators.sparse import COO, SPARSE, require_layout, require_strided
+from gradtyped.checker.operators.wrong_axes import check_weighted_sum
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.core import Value
@@ -150,6 +151,7 @@ def _matmul_shape(op: Op, a: Tensor, b: Tensor) -> Shape | None:
 
 
 def _product(op: Op, shape: Shape | None, a: Tensor, b: Tensor) -> Tensor:
+    check_weighted_sum(op, a, [-1])
     dtype = op.same_dtype(a, b)
     if dtype == BOOL and not (is_empty(a) or is_empty(b)):
         op.fail(Code.DTYPE, "expects numbers, got {} and {}", a, b)

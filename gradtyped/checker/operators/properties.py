@@ -1,11 +1,16 @@
 """What a tensor, a device or a dtype tells about itself."""
 
+from gradtyped.checker.judging import paths
+from gradtyped.checker.operators.kernels import GREATEST
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import COMPLEX, promote_types
 from gradtyped.checker.operators.registry import Operand, rule
+from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Variadic, element_count, plain, split, unknown_dims
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import List, Record, Repeat, Unknown, Value
 from gradtyped.checker.values.tensors import Device, DType, Layout, Placement, Tensor
 from gradtyped.types.dtypes import BOOL, FLOAT, INTEGER, DTypes
@@ -115,6 +120,16 @@ def item(op: Op, self: Tensor) -> Value:
     return _number(self.dtype, Dim.unknown(minimum=None))
 
 
+def check_single(run: Run, value: Value) -> None:
+    """Of what Python takes for a number or a truth value."""
+    tensor = run.resolve(value)
+    if isinstance(tensor, Tensor) and any(
+        at_least(run.facts.size(size), 2) for size in plain(tensor.shape)
+    ):
+        message = "needs exactly one element, got {}: reduce it, as with .any() or .mean()"
+        paths.fail(run, Code.SHAPE, message, tensor, need=Need.FIT_OR_ONE)
+
+
 @rule("Tensor.tolist")
 def tolist(op: Op, self: Tensor) -> Value:
     if self.rank == 0:
@@ -158,7 +173,10 @@ def promoted(op: Op, type1: DTypes, type2: DTypes) -> Value:
 @rule("torch.finfo")
 def float_limits(op: Op, type: Value = None) -> Value:
     names = ("eps", "max", "min", "tiny", "smallest_normal", "resolution")
-    return Record({name: Unknown(type=float) for name in names})
+    limits: dict[str, Value] = {name: Unknown(type=float) for name in names}
+    if isinstance(type, DType) and len(type.names) == 1 and type.names <= GREATEST.keys():
+        limits |= {"max": GREATEST[min(type.names)], "min": -GREATEST[min(type.names)]}
+    return Record(limits)
 
 
 @rule("torch.iinfo")

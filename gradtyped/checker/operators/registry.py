@@ -13,7 +13,8 @@ from functools import cached_property, reduce
 from numbers import Number
 from typing import Any, TypeAlias, TypeVar
 
-from gradtyped.checker.operators.op import Op, Undetermined
+from gradtyped.checker.operators.op import Failed, Op, Undetermined
+from gradtyped.checker.operators.remains import remains
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, with_one_run
 from gradtyped.checker.state.codes import Code
@@ -117,12 +118,28 @@ class Rule:
             raise Undetermined
         return self.function(op, *positional, **passed)
 
+    def result(self, run: Run, arguments: Items, keywords: Keywords) -> Value:
+        """As `apply`, but a shape that cannot be told does not take all the rest with it."""
+        try:
+            return self.apply(run, arguments, keywords)
+        except Failed:
+            raise
+        except Undetermined:
+            known = remains(run, self.function, arguments) if self._gives_a_tensor else None
+            if known is None:
+                raise
+            return known
+
+    @property
+    def _gives_a_tensor(self) -> bool:
+        return self.function.__annotations__.get("return") is Tensor
+
     def _takes_any(self, missing: object) -> bool:
         """Whether unknown keywords are the rule's own business, and cannot be of this kind."""
         return self._parameters[-1][1] is _VAR_KEYWORD and missing is not _EITHER
 
     def unknown_result(self) -> Value:
-        return Tensor() if self.function.__annotations__.get("return") is Tensor else Unknown()
+        return Tensor() if self._gives_a_tensor else Unknown()
 
 
 def proven_tensor(run: Run, value: Unknown) -> Tensor:

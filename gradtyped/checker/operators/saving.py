@@ -13,6 +13,7 @@ from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Instance, Value
 from gradtyped.checker.values.graphs import Step, Storage
 from gradtyped.checker.values.tensors import Tensor
+from gradtyped.types.dtypes import ANY
 
 
 def _names(text: str) -> frozenset[str]:
@@ -47,29 +48,37 @@ class Write(NamedTuple):
 def record(op: Op, name: str, operands: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     """Put the new tensors that an operator gives into the graph."""
     earlier = tuple({t.step: None for t in operands if t.step and t.grad is not False})
-    saved = _saved_operands(op, name, operands) if results[0].grad else []
+    is_trained = results[0].grad is not False and any(map(_is_trained, operands))
+    saved = _saved_operands(op, name, operands) if is_trained else []
     for tensor in saved:
-        if tensor.history.is_inference:
+        if tensor.history.is_inference and results[0].grad:
             message = "saves {} for the backward pass, but it was made under inference_mode: "
             op.fail(Code.GRAD, f"{message}clone it, or use no_grad", tensor)
-    if name in SAVE_THE_RESULT and results[0].grad:
+    if name in SAVE_THE_RESULT and is_trained:
         saved.append(results[0])
-    step = _step(op.run, earlier, saved)
+    step = _step(op.run, earlier, saved) or (Step(()) if is_trained else None)
     for result in results:
         result.step = None if result.grad is False else step
+
+
+def _is_trained(tensor: Tensor) -> bool:
+    """A parameter that may have been frozen is still meant to be trained."""
+    if tensor.grad is None:
+        return tensor.step is not None or tensor.history.was_trainable
+    return tensor.grad
 
 
 def _saved_operands(op: Op, name: str, operands: Sequence[Tensor]) -> list[Tensor]:
     if op.run.mode.autocast is True or not operands:
         return []  # It may save a cast copy.
     saved = list(operands[: 2 if name in SAVE_BOTH else int(name in SAVE_THE_FIRST)])
-    if name in SAVE_THE_SECOND and operands[0].grad is not None:  # Not a number in disguise.
+    if name in SAVE_THE_SECOND and operands[0].dtype != ANY:  # Not a number in disguise.
         saved += operands[1:2]
     if name in PRODUCTS and len(operands) > 1:
         a, b = operands[:2]
-        saved += [one for one, other in ((a, b), (b, a)) if other.grad]
+        saved += [one for one, other in ((a, b), (b, a)) if _is_trained(other)]
         if name == "embedding":
-            return [a] if b.grad else []
+            return [a] if _is_trained(b) else []
         if name in _MAY_COPY:
             return [one for one in saved if _is_not_copied(op, one, a, b)]
     return saved
@@ -100,11 +109,15 @@ def overwritten(run: Run, name: str, target: Tensor, sources: Iterable[Value]) -
     step = _step(run, tuple({t.step: None for t in given if t.step}), ())
     if storage.is_saved and not (storage.is_one_of_many or target.registered):
         spoiled = _note_write(run, target, step)
+    if target.history.softmax_axis:
+        target = run.replace(
+            target, target.with_history(target.history._replace(softmax_axis=None))
+        )
     if not run.mode.grad or (step is target.step and not spoiled and name not in SAVE_THE_RESULT):
         return target
     changed = run.replace(target, target.with_grad(target.grad))
     changed.step = _spoiled(step, spoiled) if spoiled else step
-    if name in SAVE_THE_RESULT and changed.grad:
+    if name in SAVE_THE_RESULT and _is_trained(changed):
         changed.step = _step(run, (changed.step,) if changed.step else (), [changed])
     return changed
 

@@ -3,6 +3,7 @@
 from gradtyped.checker.operators.arguments import (
     check_axes,
     dtype_or,
+    known_int,
     known_ints,
     resized,
     restricted,
@@ -27,7 +28,10 @@ def softmax(op: Op, input: Tensor, dim: Value, dtype: Value = None) -> Tensor:
     check_axes(op, input, dim)
     check_softmax(op, input, dim)
     computed = restricted(op, dtype_or(op, dtype, input.dtype), FLOAT, "a float tensor")
-    return op.result(input.shape, computed)
+    result, axis = op.result(input.shape, computed), known_int(op, dim)
+    if axis is not None and axis >= 0:
+        axis = input.rank and axis - input.rank
+    return result.with_history(result.history._replace(softmax_axis=axis))
 
 
 @rule("torch.cumsum", "torch.cumprod")

@@ -1,6 +1,7 @@
 """Operations that run, but along an axis that cannot be the one that was meant."""
 
 import ast
+from collections.abc import Collection
 
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op
@@ -76,3 +77,19 @@ def note_bare_squeeze(op: Op, tensor: Tensor) -> None:
                 )
             for finding in found:
                 op.run.inquiry.squeezed.setdefault(size.symbol, finding)
+
+
+def check_weighted_sum(op: Op, weights: Tensor, summed: Collection[int]) -> None:
+    """Attention over a sequence sums along the axis of its softmax. Axes count from the end."""
+    axis, (before, run, after) = weights.history.softmax_axis, split(weights.shape)
+    sizes = after if run else before
+    if not axis or axis in summed or len(summed) != 1 or len(weights.shape) < 3:
+        return
+    (other,) = summed
+    if -min(axis, other) > len(sizes):
+        return
+    size = op.facts.size(sizes[axis])
+    is_a_length = any(symbol.kind in (Kind.ARGUMENT, Kind.INPUT) for symbol in size.symbols)
+    if is_a_length and size == op.facts.size(sizes[other]):
+        message = "sums {} along dim {}, but its softmax ran along dim {}"
+        paths.remark(op.run, Code.AXIS, message, weights, other, axis)

@@ -23,6 +23,7 @@ from gradtyped.checker.values.tensors import (
     INPUT_DEVICE,
     NO_HISTORY,
     UNKNOWN_DEVICE,
+    History,
     Tensor,
     Traits,
 )
@@ -137,7 +138,10 @@ def forget_placement(run: Run, root: Value, *, movable: bool = False) -> None:
     device = INPUT_DEVICE if movable else UNKNOWN_DEVICE
     for tensor in registered_tensors(run, root):
         dtype = tensor.dtype | FLOAT if tensor.dtype & FLOAT else tensor.dtype
-        run.replace(tensor, Tensor(tensor.shape, dtype, Traits(device, tensor.layout), True))
+        history = History(was_trainable=bool(tensor.grad) or tensor.history.was_trainable)
+        run.replace(
+            tensor, Tensor(tensor.shape, dtype, Traits(device, tensor.layout, None, history), True)
+        )
 
 
 def set_trainable(run: Run, root: Value, trainable: bool | None) -> None:

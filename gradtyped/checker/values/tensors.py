@@ -145,8 +145,10 @@ class History(NamedTuple):
     is_spec: bool = False
     saved: tuple[Saved, ...] = ()
     strides: Strides | None = None
+    was_trainable: bool = False  # A parameter, before code that may have frozen it.
     is_inference: bool = False
     is_piece: bool = False  # One of the views that `split` or `unbind` gives, or a view of one.
+    softmax_axis: int | None = None  # Counted from the end.
     is_view: bool = False  # A rule says so of its result, which then gets its operand's storage.
 
     def shared_with(self, other: History) -> History:
@@ -157,8 +159,10 @@ class History(NamedTuple):
             self.is_spec and other.is_spec,
             tuple(one for one in self.saved if one in other.saved),
             self.strides if self.strides == other.strides else None,
+            self.was_trainable and other.was_trainable,
             self.is_inference and other.is_inference,
             self.is_piece and other.is_piece,
+            self.softmax_axis if self.softmax_axis == other.softmax_axis else None,
         )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from gradtyped.checker.interpreter import arithmetic, conditions, iteration, operations
 from gradtyped.checker.operators.op import Op, Undetermined
+from gradtyped.checker.operators.properties import check_single
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, extreme
@@ -34,6 +35,7 @@ _FLOAT_FUNCTIONS = (
 
 
 def _rounded(op: Op, value: Value, function: Callable[[Any], int]) -> Value:
+    check_single(op.run, value)
     value = as_number(value)
     if isinstance(value, Dim):
         return value
@@ -71,6 +73,7 @@ def rounded(op: Op, value: Value) -> Value:
 
 @rule("builtins.float")
 def to_float(op: Op, value: Value) -> Value:
+    check_single(op.run, value)
     if isinstance(value, Array) and value.type is float:
         return as_number(value)
     if isinstance(value, int | float | str):

@@ -54,6 +54,27 @@ def scaled_dot_product_attention(
     return op.result((*batch, queries, value_width), op.same_dtype(query, key, value))
 
 
+@rule("torch.nn.attention.flex_attention.flex_attention")
+def flex_attention(
+    op: Op,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    score_mod: Value = None,
+    block_mask: Value = None,
+    scale: Value = None,
+    enable_gqa: Value = False,
+    return_lse: bool = False,
+    kernel_options: Value = None,
+) -> Value:
+    for tensor in query, key, value:
+        op.rank(tensor, 4)
+    output = scaled_dot_product_attention(op, query, key, value, enable_gqa=enable_gqa)
+    if score_mod is not None and not output.grad:
+        output = output.with_grad(None)  # It may bring in weights.
+    return (output, op.result(output.shape[:-1], FLOAT)) if return_lse else output
+
+
 def _ungrouped(op: Op, query: Tensor, grouped: Tensor, enable_gqa: Value) -> Shape:
     """The batch of a key or a value whose heads may each serve several of the query's."""
     batch, _ = op.trailing(grouped, 2)
@@ -102,6 +123,8 @@ def multi_head_attention(
             per_head = () if averages else (heads,)
             weights = (*batch, *per_head, queries, keys if added_keys == 0 else keys + added_keys)
     dtype = op.same_dtype(query, key, value, out_weight)
+    if flag(need_weights) and attn_mask is not None and attn_mask.dtype <= FLOAT:
+        op.same_dtype(query, attn_mask)
     front, _ = op.trailing(query, 1)
     output = with_more_weights(op, (*front, op.rank(out_weight, 2)[0]), dtype, out_weight)
     if not flag(need_weights):

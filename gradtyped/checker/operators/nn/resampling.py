@@ -2,6 +2,7 @@
 
 import math
 
+from gradtyped.checker.operators.kernels import check_constants
 from gradtyped.checker.operators.nn.arguments import floats, functional, native, rank_in, shaped
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.registry import rule, to_shape, to_size
@@ -139,6 +140,7 @@ def channel_shuffle(op: Op, input: Tensor, groups: Dim) -> Tensor:
 
 @rule(*functional("pad"), "torch.constant_pad_nd")
 def pad(op: Op, input: Tensor, pad: Value, mode: Value = "constant", value: Value = None) -> Tensor:
+    check_constants(op, input, value)
     items = as_items(pad)
     if items is None or not is_exact(items):
         return op.result(None if input.rank is None else unknown_dims(input.rank), input.dtype)

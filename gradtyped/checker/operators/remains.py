@@ -1,0 +1,42 @@
+"""What is still known of a result when an operator's rule cannot tell its shape."""
+
+from collections.abc import Callable
+
+from gradtyped.checker.operators.op import Op
+from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.state.run import Run
+from gradtyped.checker.values.core import Items, Value
+from gradtyped.checker.values.tensors import Tensor, Traits
+from gradtyped.types.dtypes import ANY
+
+
+def _families(names: str) -> frozenset[str]:
+    return frozenset(f"{__package__}.{name}" for name in names.split())
+
+
+# By the module that holds a rule. Each of these gives a tensor on the device of its first operand.
+_KEEP_THE_DTYPE = _families(
+    "axes reshape splitting nn.convolution nn.linear nn.pooling nn.resampling"
+)
+_KEEP_THE_DEVICE = _KEEP_THE_DTYPE | _families(
+    """
+    contractions diagonals einops.transforms einsum fourier gathering linalg.decompositions
+    linalg.measures linalg.solvers nn.attention nn.classification nn.distances nn.embedding
+    nn.losses nn.normalization ordering products reductions scans statistics stretching
+    """
+)
+
+
+def remains(run: Run, rule: Callable[..., Value], arguments: Items) -> Tensor | None:
+    """Of a rule that gives one tensor."""
+    first = next((t for t in map(run.resolve, arguments[:2]) if isinstance(t, Tensor)), None)
+    if first is None or rule.__module__ not in _KEEP_THE_DEVICE:
+        return None
+    is_alone = sum(isinstance(run.resolve(value), Tensor) for value in arguments) == 1
+    if not (plain(first.shape) or is_alone):
+        return None  # A scalar on the CPU may meet a tensor elsewhere.
+    if rule.__module__ not in _KEEP_THE_DTYPE or first is not run.resolve(arguments[0]):
+        return Tensor(None, ANY, Traits(first.device))
+    op = Op(run)
+    grad = op.grad([first], first.dtype) or None
+    return Tensor(None, op.under_autocast(first.dtype), Traits(first.device, None, grad))
