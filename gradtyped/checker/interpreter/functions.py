@@ -282,6 +282,7 @@ def _to_the_end(run: Run, body: list[ast.stmt]) -> Value:
         statements.execute(run, statement)
     if isinstance(last := body[-1], ast.Return):
         run.steps += 1
+        run.frame.statement = last
         return returned(run, last)
     statements.execute(run, last)
     return None

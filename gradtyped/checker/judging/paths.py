@@ -140,6 +140,9 @@ def _finding(
         need,
         fill(message, values, run.facts, in_full=code in _ABOUT_MARKERS),
         chain=tuple(frame.site for frame in run.frames if not frame.module.is_stub),
+        statement=next(
+            f.statement for f in reversed(run.frames) if not f.module.is_stub or f is root
+        ),
         arguments=tuple(values),
         sizes=tuple((size, run.facts.size(size)) for size in sizes),
         layers=[r.site for r in receivers if isinstance(r, Instance) and r.site],

@@ -63,7 +63,11 @@ class Judge:
 
     def mistakes(self, outcome: Outcome) -> list[Finding]:
         """After sizes that are forced equal, the check went on as if they were."""
-        kept = [*filter(self.is_a_mistake, outcome.findings)]
+        kept: list[Finding] = []
+        for finding in outcome.findings:
+            if any(other.use and other.chain == finding.chain for other in kept):
+                finding.draft = None  # One use is enough.
+            kept += [finding] * self.is_a_mistake(finding)
         forced = next((f for f in kept if f.is_forced and not f.is_for_all_inputs), None)
         return [f for f in kept if not forced or f.step <= forced.step or f.code is not Code.SHAPE]
 
@@ -82,14 +86,15 @@ class Judge:
             is_a_guess = finding.code is Code.SHAPE and not finding.is_annotated
             for attempt in self._witnesses.attempts(finding, device):
                 shows = any(
-                    _is_same(failure, other) for other in _until_it_raises(attempt.findings)
+                    _is_same(failure, other) and not other.whole_doubt
+                    for other in _until_it_raises(attempt.findings)
                 )
                 # Plain numbers no longer tell which axis is which, so it is enough that it runs.
                 if shows or not (failure.code.raises or attempt.failure):
                     finding.use = attempt.use._replace(is_annotated=finding.is_annotated)
                     break
-                route = {site.node for site in finding.chain if site.function is not None}
-                if attempt.is_followed and not attempt.failure and route <= attempt.computed:
+                is_past = finding.statement in attempt.computed
+                if attempt.is_followed and not attempt.failure and is_past:
                     finding.withdrawn = is_a_guess
                     break
             finding.draft = None
@@ -116,7 +121,7 @@ def _until_it_raises(findings: list[Finding]) -> Iterator[Finding]:
 
 def _is_same(a: Finding, b: Finding) -> bool:
     is_there = a.node.lineno == b.node.lineno and a.module is b.module
-    return is_there and a.code is b.code and not b.whole_doubt
+    return is_there and a.code is b.code
 
 
 def _hides(own: Finding, callers: Finding) -> bool:

@@ -67,6 +67,7 @@ class Finding:
     need: Need
     message: str
     chain: tuple[Site, ...]
+    statement: ast.stmt
     arguments: Items
     sizes: tuple[tuple[Dim, Dim], ...]
     layers: list[Site]

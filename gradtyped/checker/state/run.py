@@ -187,7 +187,7 @@ class Run:
 
     def note_result(self, node: ast.stmt, value: Value) -> None:
         known = self.seen.known
-        if self.frame.module is self.frames[0].module and not known.get(node):
+        if self.frame.module.is_project and not known.get(node):
             if type(value) is Tensor:
                 shape = self.facts.shape(value.shape)
                 known[node] = all(d.is_named if isinstance(d, Dim) else d.name for d in shape)

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gradtyped.checker.interpreter.watching import Watch
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.state.run import Run
@@ -16,15 +15,19 @@ from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import reachable
 
 # The most uses that are interpreted for one draft.
-MAX_ATTEMPTS = 16
+MAX_ATTEMPTS = 12
+# And the steps after which no other is begun.
+MAX_STEPS = 8000
+# The steps for one.
+BUDGET = 20_000
 
 
 class Attempt(NamedTuple):
-    """`computed` holds the code that gave a tensor of known sizes."""
+    """`computed` holds the statements that gave a tensor of known shape."""
 
     use: Use
     findings: list[Finding]
-    computed: set[ast.AST]
+    computed: set[ast.stmt]
     is_followed: bool
     # Whether the dtype and the device of each tensor in the result are known.
     is_settled: bool
@@ -38,15 +41,10 @@ class Attempt(NamedTuple):
 
 def interpret(run: Run, draft: Draft, filling: Filling) -> Attempt:
     """`run` is a new one in the draft's module."""
-    run.watch, use = Watch(calls={}), draft.use(filling)
+    use = draft.use(filling)
     # Each call of an undefined name gives an unknown value of its own.
-    entry = NamedEntry(run, use.expression.replace(HOLE, "_.hole()"), (*use.imports, "_"))
-    computed: set[ast.AST] = {
-        node
-        for call in (run.watch.calls or {}).values()
-        for node, value in call.observed.items()
-        if isinstance(value, Tensor) and all(getattr(d, "constant", None) for d in value.shape)
-    }
+    entry = NamedEntry(run, use.expression.replace(HOLE, "_.hole()"), (*use.imports, "_"), BUDGET)
+    computed = {statement for statement, is_known in run.seen.known.items() if is_known}
     findings = [found for found in entry.outcome.findings if not found.withdrawn]
     results = (part for part in reachable(entry.result) if isinstance(part, Tensor))
     is_settled = all(len(t.dtype) == 1 and t.device.type is not None for t in results)
@@ -56,12 +54,16 @@ def interpret(run: Run, draft: Draft, filling: Filling) -> Attempt:
 def attempts(new_run: Callable[[], Run], draft: Draft, start: Filling) -> Iterator[Attempt]:
     """The draft at each scale, mended for as long as that takes it further."""
     seen: set[Use] = set()
+    runs: list[Run] = []
 
     def attempt(draft: Draft, filling: Filling) -> Attempt | None:
-        if (use := draft.use(filling)) in seen or len(seen) >= MAX_ATTEMPTS:
+        if len(runs) >= MAX_ATTEMPTS or sum(run.steps for run in runs) > MAX_STEPS:
+            return None
+        if (use := draft.use(filling)) in seen or use.build == HOLE:
             return None
         seen.add(use)
-        return interpret(new_run(), draft, filling)
+        runs.append(new_run())
+        return interpret(runs[-1], draft, filling)
 
     drafts = [draft, *filter(None, [draft.with_all_tensors])]
     for scale in range(len(numbers.SCALES)):

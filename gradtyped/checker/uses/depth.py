@@ -1,10 +1,11 @@
 """How much of a module its check has really seen."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.source.syntax import Syntax
+from gradtyped.checker.uses.units import BLOCKS
 
 _TENSOR_METHODS = frozenset(
     {"argmax", "contiguous", "cpu", "cuda", "detach", "expand", "flatten", "float", "long", "mean"}
@@ -36,8 +37,16 @@ def of_statements(module: Module, known: Mapping[ast.stmt, bool | None]) -> tupl
             for path in calls
         )
 
-    counted = [v for node, v in known.items() if v is not None or computes_a_tensor(node)]
+    own = ((node, known[node]) for node in _statements(module.tree) if node in known)
+    counted = [v for node, v in own if v is not None or computes_a_tensor(node)]
     return counted.count(True), len(counted)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.stmt]:
+    for block in BLOCKS:
+        for child in getattr(node, block, ()):
+            yield child
+            yield from _statements(child)
 
 
 def _is_an_operator(path: tuple[str, ...]) -> bool:

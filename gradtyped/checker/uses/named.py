@@ -43,7 +43,9 @@ class _Source(Module):
 class NamedEntry:
     """`run` is a new one in the module. If there is no `result`, `gap` says why."""
 
-    def __init__(self, run: Run, expression: str, imports: Sequence[str] = ()) -> None:
+    def __init__(
+        self, run: Run, expression: str, imports: Sequence[str] = (), budget: int = BUDGET
+    ) -> None:
         self.module = run.frame.module
         self.title = f"the entry `{' '.join(expression.split())}`"
         self.outcome = Outcome()
@@ -58,6 +60,7 @@ class NamedEntry:
         used = (n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id not in own)
         self._names = [n.id for n in sorted(used, key=lambda n: (n.lineno, n.col_offset))]
         self._undefined: list[str] = []
+        self._budget = budget
         self._packages = {"torch", *(path.partition(".")[0] for path in imports)}
         try:
             self._interpret(run)
@@ -109,12 +112,12 @@ class NamedEntry:
         run.start_over(Frame(scope, None, 0))
         run.given.moves = Moves.WEIGHTS
         run.mode = run.mode._replace(unknown_defaults=self.module.changes_torch_defaults)
-        run.budget, run.given.is_scenario, run.inquiry.stops = BUDGET, True, True
+        run.budget, run.given.is_scenario, run.inquiry.stops = self._budget, True, True
         result = self.result = run.settled(expressions.evaluate(run, self._node))
         if DOOMED in run.facts.store:
             self.gap = "it ends in an exception"
         elif run.over_budget:
-            self.gap = f"it takes more than {BUDGET:,} steps"
+            self.gap = f"it takes more than {self._budget:,} steps"
         elif isinstance(result, Instance) and result.cls.is_module:
             self._try_forward(run, result)
         elif not (has_a_shape(result) or is_constant(result) or getattr(result, "type", None)):

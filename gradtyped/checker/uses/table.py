@@ -1,10 +1,10 @@
 """For each model, whether it works with its defaults and with each free choice changed."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Literal, NamedTuple
 
 from gradtyped.checker.state.findings import Finding
+from gradtyped.checker.state.recordings import Recording
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.state.use import Use
 from gradtyped.checker.uses import confirming
@@ -32,8 +32,13 @@ class Row(NamedTuple):
 
 
 def rows(scenarios: Scenarios, is_a_mistake: Callable[[Finding], bool]) -> Iterator[Row]:
-    entries = scenarios.entries
-    new_run = partial(Run, entries.loader, Scope(entries.module), is_lasting=False)
+    entries, memo = scenarios.entries, dict[object, Recording]()
+
+    def new_run() -> Run:
+        run = Run(entries.loader, Scope(entries.module), is_lasting=False)
+        run.memo = memo  # The uses of one model build it alike.
+        return run
+
     for cls, scenario in scenarios.of_each_model():
         cells = dict.fromkeys(COLUMNS, Cell())
         mistakes = [f for f in scenario.findings if f.code.raises and is_a_mistake(f)]

@@ -12,6 +12,8 @@ from gradtyped.checker.values.core import Value
 
 Def: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Unit: TypeAlias = Def | ast.ClassDef | ast.Module
+# The fields in which a statement holds others.
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Outcome:
 
 def units_in(node: ast.AST, parent: Unit) -> Iterator[tuple[Unit, Unit]]:
     """Each function and class with the one around it. Expressions hold none, so are skipped."""
-    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+    for block in BLOCKS:
         for child in getattr(node, block, ()):
             if isinstance(child, Def | ast.ClassDef):
                 yield child, parent
