@@ -7,7 +7,7 @@ from gradtyped.checker.interpreter import (
     functions,
     operations,
 )
-from gradtyped.checker.judging import paths
+from gradtyped.checker.judging import devices, paths
 from gradtyped.checker.operators import graphs, misuse
 from gradtyped.checker.operators.arrays import array_dtype
 from gradtyped.checker.operators.registry import RULES, proven_tensor
@@ -33,7 +33,7 @@ from gradtyped.checker.values.core import (
 )
 from gradtyped.checker.values.definitions import Class, Function, ModeSwitch, Partial, Super
 from gradtyped.checker.values.outside import from_outside, origin_of
-from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor
+from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor, Traits
 from gradtyped.checker.values.traversal import reachable
 from gradtyped.checker.values.weights import weights_in
 from gradtyped.types.dtypes import ANY
@@ -63,6 +63,7 @@ _TENSOR_METHODS = frozenset(
 )
 # Methods that a batch of another kind has too.
 _KEEP_THE_SHAPE = frozenset({"clone", "cpu", "cuda", "detach", "to"})
+_PLACES = frozenset({"cpu", "cuda", "to"})
 _CASTS = _KEEP_THE_SHAPE | {"float", "long"}
 _OF_OTHER_OBJECTS = frozenset({"add", "indices", "item", "sort", "split", "tolist", "values"})
 _MOVES = frozenset(
@@ -116,7 +117,19 @@ def call(run: Run, callee: Value, arguments: Items, keywords: Keywords) -> Value
             return ModeSwitch(callee.settings, arguments[0] if arguments else Unknown())
         with run.in_mode(callee.applied_to(run.mode)):
             return call(run, callee.function, arguments, keywords)
-    return call_unknown(run, arguments, keywords)
+    return _call_unknown_layer(run, arguments, keywords)
+
+
+def _call_unknown_layer(run: Run, arguments: Items, keywords: Keywords) -> Value:
+    """Whatever it computes, it leaves on the device that its input has been sent to."""
+    given = run.resolve(arguments[0]) if arguments else None
+    given = given.tensor_so_far if isinstance(given, Unknown) else given
+    result = call_unknown(run, arguments, keywords)
+    if isinstance(given, Tensor) and isinstance(result, Unknown):
+        devices.hand_over(run, given)
+        if given.device.may_move:
+            result.if_a_tensor(Tensor(traits=Traits(given.device))).is_input = True
+    return result
 
 
 def call_method(run: Run, owner: Value, name: str, arguments: Items, keywords: Keywords) -> Value:
@@ -178,23 +191,26 @@ def _call_method_of_unknown(
             message = f"calls {name} on {owner}: convert it with torch.from_numpy"
             paths.fail(run, Code.DTYPE, message, need=Need.TENSOR)
         return call_unknown(run, (owner, *arguments), keywords)
-    if name in _CASTS and origin_of(owner):
+    if name in _MOVES:
+        forget_placement(run, owner.source)
+    is_placed = origin_of(owner) or (owner.tensor_so_far and owner.tensor_so_far.device.may_move)
+    if (name in _CASTS and is_placed) or (name in _PLACES and owner.type is None):
         return _cast_of_data(run, owner, name, arguments, keywords)
     if name in ("astype", "to_numpy"):
         dtype = array_dtype(arguments[0] if arguments else keywords.get("dtype", Unknown()))
         if dtype != ANY:
             return Array(None, dtype)
     run.modes_may_leak |= name in ("eval", "train")
-    if name in _MOVES:
-        forget_placement(run, owner.source)
-    elif name in ("requires_grad_", "detach_"):
+    if name in ("requires_grad_", "detach_"):
         set_trainable(run, owner.source, None)
     elif name.endswith("_") and graphs.writes_values(name):
         graphs.check_writable(run, owner)
     elif name.startswith(_RESTRUCTURES) and not name.endswith("_"):
         forget(run, owner.source)
     is_tensor_method = (
-        name in _TENSOR_METHODS or name == "size" or (name == "view" and arguments[1:])
+        name in (*_TENSOR_METHODS, "size")
+        or (name == "view" and arguments[1:])
+        or (name == "numpy" and is_placed)
     )
     if owner.is_input and name in _KEEP_THE_SHAPE:
         return owner
@@ -221,14 +237,14 @@ def _cast_of_data(
     run: Run, data: Unknown, name: str, arguments: Items, keywords: Keywords
 ) -> Value:
     """A library's batch has these methods too, and may move its contents in place."""
-    origin = origin_of(data)
-    cast = operations.call_tensor_method(run, name, (data.as_tensor(), *arguments), keywords)
-    if origin is None or not isinstance(cast, Tensor):
+    origin, given = origin_of(data), run.resolve(data.as_tensor())
+    cast = operations.call_tensor_method(run, name, (given, *arguments), keywords)
+    if not isinstance(cast, Tensor) or run.frame.module.index.is_of_another_framework:
         return Unknown()
     if name in _MOVES:
         forget_parts(run, data)
-    result = from_outside(cast.device, origin[1]).if_a_tensor(cast)
-    result.is_input = data.is_input
+    result = from_outside(cast.device, origin and origin[1]).if_a_tensor(cast)
+    result.is_input, result.source = data.is_input, data.source
     return result
 
 

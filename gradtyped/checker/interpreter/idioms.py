@@ -5,7 +5,7 @@ import ast
 from gradtyped.checker.interpreter import expressions
 from gradtyped.checker.operators.conversion import to_device
 from gradtyped.checker.state.forgetting import set_trainable
-from gradtyped.checker.state.run import Run
+from gradtyped.checker.state.run import DROPPED, Run
 from gradtyped.checker.values.core import Unknown, Value
 from gradtyped.checker.values.descriptions import quote
 from gradtyped.checker.values.parameters import Parameters
@@ -22,10 +22,11 @@ def expression_statement(run: Run, node: ast.Expr) -> None:
                 return
             tensor = _left_on_the_cpu(run, run.resolve(expressions.evaluate(run, receiver)))
             devices = (to_device(run.resolve(expressions.evaluate(run, t))) for t in targets)
-            if tensor is not None and (method == "cuda" or any(d.is_gpu for d in devices)):
+            if tensor is not None and (method == "cuda" or any(d.may_move for d in devices)):
                 module = run.frame.module
                 call = f"`{quote(module, node.value)}` at {module.place(node.lineno)}"
                 device = DEFAULT_DEVICE.because(f"{call} returns a copy, which is dropped")
+                run.facts.learn((device.cause, DROPPED), True)
                 run.replace(tensor, tensor.with_device(device))
 
 
@@ -36,7 +37,8 @@ def _left_on_the_cpu(run: Run, value: Value) -> Tensor | None:
         value = run.resolve(value.as_tensor())
     if not isinstance(value, Tensor):
         return None
-    is_open = is_data and value.device == UNKNOWN_DEVICE and not value.registered
+    is_open = is_data and value.device.type is None and not value.registered
+    is_open |= value.device == UNKNOWN_DEVICE and value.rank is not None and not value.registered
     return value if value.device.type == "cpu" or is_open else None
 
 

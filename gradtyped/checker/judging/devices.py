@@ -6,7 +6,7 @@ from gradtyped.checker.judging import paths
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.records import Moves
-from gradtyped.checker.state.run import DEVICE_TESTED, Run
+from gradtyped.checker.state.run import DEVICE_TESTED, DROPPED, Run
 from gradtyped.checker.values.core import Instance
 from gradtyped.checker.values.definitions import Class, Function
 from gradtyped.checker.values.descriptions import quote
@@ -78,8 +78,8 @@ def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
     if other.device.is_gpu and other.device.cause is not None:
         need, message = Need.CPU, "works only on a GPU: {} meets {}, and {}"
     elif other.device.type == "cpu" and free.device.type is None:
-        if is_assumed and other.device.placement is not Placement.DEFAULT:
-            return None  # The code has fetched one side, so it expects the other to be there.
+        if not _was_left_behind(run, other, is_assumed):
+            return None
         need, message = Need.GPU, "works only on the CPU: {} meets {}, and {}"
     else:
         return None
@@ -94,6 +94,13 @@ def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
     result = Device(None, placement=free.device.placement)
     result.suspect = finding if is_assumed else None
     return result
+
+
+def hand_over(run: Run, tensor: Tensor) -> None:
+    """It goes to a layer that is not known, but that the code has tried to move it for."""
+    if (tensor.device.cause, DROPPED) in run.facts.store:
+        message = "works only on the CPU: it gets {}, and {}"
+        paths.remark(run, Code.DEVICE, message, tensor, tensor.device.cause, need=Need.GPU)
 
 
 def to_numpy(run: Run, tensor: Tensor) -> None:
@@ -120,6 +127,15 @@ def why_not_moved(run: Run, tensor: Tensor) -> str:
         is_here = site.module is run.site.module
         place = f" at {site.module.place(line) if is_here else f'{site.module.path.name}:{line}'}"
     return f"the latter was made without device={place}, and never moved with .to(device)"
+
+
+def _was_left_behind(run: Run, tensor: Tensor, meets_an_argument: bool) -> bool:
+    """An unknown device may be that of the CPU's own weights, unless all else is taken to move."""
+    placement, is_alone = tensor.device.placement, run.given.moves is Moves.ALL
+    if placement is Placement.DEFAULT:
+        return is_alone or not tensor.registered
+    # Code that fetches one side expects its argument to be on the CPU.
+    return placement is Placement.FIXED and is_alone and not meets_an_argument
 
 
 def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:

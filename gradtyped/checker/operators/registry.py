@@ -35,6 +35,7 @@ from gradtyped.checker.values.core import (
     as_size,
     is_exact,
 )
+from gradtyped.checker.values.outside import origin_of
 from gradtyped.checker.values.stores import MISSING
 from gradtyped.checker.values.tensors import ARGUMENT_DEVICE, UNKNOWN_DEVICE, DType, Tensor
 from gradtyped.types.dtypes import ANY, FLOAT, DTypes
@@ -148,7 +149,7 @@ def proven_tensor(run: Run, value: Unknown) -> Tensor:
     assert isinstance(tensor, Tensor)
     value.is_proven = True
     if value.is_input:
-        if tensor.device is UNKNOWN_DEVICE:
+        if tensor.device is UNKNOWN_DEVICE and not origin_of(value):
             tensor = run.replace(tensor, tensor.with_device(ARGUMENT_DEVICE))
         run.facts.learn(value, tensor)
     return tensor

@@ -48,6 +48,8 @@ ATTENDED = "attended"
 LIKELY = "likely"
 # The fact that the path has taken a branch which is about the device.
 DEVICE_TESTED = "device tested"
+# With a device's cause, the fact that it is a move whose result was dropped.
+DROPPED = "dropped"
 # The fact that an assertion has related sizes in a way that facts cannot hold (`a in (1, b)`).
 LOOSELY_RELATED = "loosely related"
 # The fact that only some of a loop's passes take this path, and perhaps not the first.

@@ -58,6 +58,12 @@ class Device:
         """Whether the program would take the CPU on a machine without a GPU."""
         return self.type == GPU.type
 
+    @property
+    def may_move(self) -> bool:
+        """Whether it is a GPU, or stands for any device."""
+        is_free = self.placement in (Placement.MOVABLE, Placement.ARGUMENT)
+        return self.is_gpu or (is_free and self.type is None)
+
     def because(self, cause: str) -> Device:
         return Device(self.type, self.index, self.placement, cause)
 
