@@ -89,10 +89,14 @@ def _checker() -> tuple[api.Checker, Scope]:
     return checker, Scope(checker.open("sample", Path("sample.py"), "import torch\n"))
 
 
+def new_run() -> Run:
+    checker, scope = _checker()
+    return Run(checker.loader, scope)
+
+
 def ask(call: Call, blur: Random | None = None) -> tuple[values.Value, list[str], Run]:
     """The checker's result and errors. With `blur`, parts of the arguments are hidden from it."""
-    checker, scope = _checker()
-    run = Run(checker.loader, scope)
+    run = new_run()
     run.mode = run.mode._replace(autocast=call.autocast)
     arguments = tuple(as_value(run, item, blur) for item in call.arguments)
     keywords = {key: as_value(run, item, blur) for key, item in call.keywords.items()}

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from benchmarks.agreement import op_db
+from benchmarks.agreement import memory, op_db
 from benchmarks.agreement.verdicts import Verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -36,6 +36,13 @@ def test_results_agree_with_torch(entries):
     # The gradual guarantee: knowing less about the arguments adds no error.
     assert not details(hidden, Verdict.FALSE_ERROR)
     assert exact >= LEAST_EXACT_NAMES
+
+
+def test_what_is_said_of_memory_is_so(entries):
+    """That a result is contiguous or a view, and that a tensor is saved for the backward pass."""
+    claims = [c for variants in entries.values() for e in variants for c in memory.claims(e, 1)]
+    assert not [claim for claim, holds in claims if not holds]
+    assert len(claims) > 300
 
 
 def test_most_error_inputs_are_refused(entries):

@@ -59,8 +59,10 @@ def follow(
     if name in _OF_THE_FIRST:
         operands = operands[:1]
     is_copy, module = name.endswith("_copy"), run.frame.module
+    if name == "norm" and "nuc" in (*given, *keywords.values()):
+        name = "nuclear_norm"
     if module.is_stub and not module.name.startswith("torch.nn."):
-        name = ""  # There an operator stands in for others that give the same shape.
+        name, is_copy = "", True  # There an operator stands in for any that gives its shape.
     for tensor in made:
         history = tensor.history
         if history.is_view and operands and not is_copy:

@@ -6,12 +6,15 @@ from typing import NamedTuple
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import strides
 from gradtyped.checker.operators.op import Op
+from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Finding, Site
+from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Instance, Value
 from gradtyped.checker.values.graphs import Step, Storage
+from gradtyped.checker.values.parameters import Parameters
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import ANY
 
@@ -35,12 +38,15 @@ SAVE_BOTH = _names(
 # Each factor is saved for the gradient of the other.
 PRODUCTS = _names("bmm div embedding linear matmul mm mul true_divide")
 _MAY_COPY = _names("linear matmul")
+_CHANGES = "changes a tensor in place that {} has saved for the backward pass: make a new one"
+_UPDATES = "changes weights that {} has saved for a later backward pass: step after that pass"
 
 
 class Write(NamedTuple):
-    """A fact about a storage. `finding` counts once a gradient needs what was there before."""
+    """A fact. Its `finding` counts once a gradient needs what the storages held before."""
 
-    serial: int
+    storages: frozenset[Storage]
+    time: int
     finding: Finding
     is_in_evaluation: bool
 
@@ -108,7 +114,7 @@ def overwritten(run: Run, name: str, target: Tensor, sources: Iterable[Value]) -
     given = [t for t in map(run.resolve, (target, *sources)) if isinstance(t, Tensor)]
     step = _step(run, tuple({t.step: None for t in given if t.step}), ())
     if storage.is_saved and not (storage.is_one_of_many or target.registered):
-        spoiled = _note_write(run, target, step)
+        spoiled = _note_write(run, frozenset({storage}), _CHANGES, target, step)
     if target.history.softmax_axis:
         target = run.replace(
             target, target.with_history(target.history._replace(softmax_axis=None))
@@ -122,22 +128,42 @@ def overwritten(run: Run, name: str, target: Tensor, sources: Iterable[Value]) -
     return changed
 
 
-def _note_write(run: Run, target: Tensor, step: Step | None) -> Write | None:
+@rule("gradtyped_stubs.weights_of")
+def weights_of(op: Op, parameters: Value) -> Value:
+    """The storages of what an optimiser is given."""
+    tensors = (
+        registered_tensors(op.run, parameters.source) if isinstance(parameters, Parameters) else []
+    )
+    return frozenset(tensor.storage for tensor in tensors if tensor.grad)
+
+
+@rule("gradtyped_stubs.update_weights")
+def update_weights(op: Op, storages: Value) -> None:
+    if isinstance(storages, frozenset) and any(storage.is_saved for storage in storages):
+        _note_write(op.run, storages, _UPDATES)
+
+
+def _note_write(
+    run: Run,
+    storages: frozenset[Storage],
+    message: str,
+    target: Tensor | None = None,
+    step: Step | None = None,
+) -> Write | None:
     """Returns the write if it spoils the graph `step`.
 
     A fact ends with its branch or loop, so the graphs that are at hand are marked as well.
     """
     at_hand = [t for t in map(run.resolve, run.frame.scope.variables.values()) if type(t) is Tensor]
-    savers = {s: _saver(s, target.storage) for s in (step, *(t.step for t in at_hand)) if s}
+    savers = {s: _saver(s, storages) for s in (step, *(t.step for t in at_hand)) if s}
     site = next((saver.site for saver in savers.values() if saver), None)
     where = run.site.relative(site) if isinstance(site, Site) else None
-    message = "changes a tensor in place that {} has saved for the backward pass: make a new one"
     with run.capturing() as found:
         paths.fail(run, Code.GRAD, message, where or "an earlier operation")
     if not found:
         return None
-    write = Write(next_serial(), found[0], _is_in_evaluation(run))
-    run.facts.learn(target.storage, write)
+    write = Write(storages, next_serial(), found[0], _is_in_evaluation(run))
+    run.facts.learn((Write, min(map(id, storages))), write)
     for tensor in at_hand:
         if tensor is not target and tensor.step and savers[tensor.step]:
             marked = run.replace(tensor, tensor.with_grad(tensor.grad))
@@ -149,8 +175,8 @@ def _spoiled(step: Step | None, write: Write) -> Step:
     return Step((step,) if step else (), spoiled=write)
 
 
-def _saver(step: Step, storage: Storage) -> Step | None:
-    return next((one for one in step.back_to() if storage in one.saved), None)
+def _saver(step: Step, storages: frozenset[Storage]) -> Step | None:
+    return next((one for one in step.back_to() if not storages.isdisjoint(one.saved)), None)
 
 
 def _is_in_evaluation(run: Run) -> bool:
@@ -171,13 +197,9 @@ def check_unspoiled(run: Run, tensor: Value, *, in_training: bool = False) -> No
 
 
 def _write_behind(run: Run, last: Step) -> Write | None:
-    if Storage not in map(type, run.facts.store):
-        return None
-    for step in last.back_to():
-        for storage in step.saved:
-            if (
-                isinstance(write := run.facts.store.get(storage), Write)
-                and write.serial > step.serial
-            ):
+    writes = [fact for fact in run.facts.store.values() if type(fact) is Write]
+    for step in last.back_to() if writes else ():
+        for write in writes:
+            if write.time > step.serial and not write.storages.isdisjoint(step.saved):
                 return write
     return None

@@ -197,7 +197,8 @@ def linear_cross_entropy(
     if linear_weight.ndim > 2:
         nn.require_rank(input, 2)
     bias = None if linear_bias is None else linear_bias.flatten()
-    scores = F.linear(input, linear_weight.flatten(0, -2), bias)
+    # The copies keep the operands from counting as saved, which with `options` they are not.
+    scores = F.linear(input.clone(), linear_weight.flatten(0, -2).clone(), bias)
     scores = scores.unflatten(-1, linear_weight.shape[:-1])
     loss = nn.cross_entropy(scores, target, weight, reduction)
     return loss if options is None else loss.to(input.dtype)

@@ -1,12 +1,17 @@
 import torch
-from gradtyped_stubs import forget, part_of
+from gradtyped_stubs import forget, part_of, update_weights, weights_of
 
 class Optimizer:
+    _weights = None
+
     def __init__(self, params, *arguments, **options):
         self.param_groups, self.state, self.defaults = part_of(None), part_of(None), part_of(None)
+        # Autograd does not see the writes of a fused kernel.
+        self._weights = None if "fused" in options else weights_of(params)
 
     def step(self, closure=None):
         if closure is None:
+            update_weights(self._weights)
             return None
         with torch.enable_grad():
             loss = closure()
