@@ -123,6 +123,30 @@ def building() -> None:
     )
 
 
+def transformer_layers(d: int) -> torch.nn.Module:
+    return torch.nn.ModuleList(torch.nn.TransformerEncoderLayer(d, 4, 4 * d) for _ in range(12))
+
+
+class PlainLayers(gt.Model):
+    def __init__(self, d: int) -> None:
+        super().__init__()
+        self.layers = transformer_layers(d)
+
+
+def plain_layers() -> None:
+    for d in (64, 256):
+        ours, theirs = best_of(
+            15,
+            lambda d=d: initialize(PlainLayers(d), 0),
+            partial(transformer_layers, d),
+            collect=True,
+        )
+        print(
+            f"12 plain transformer layers in a gt.Model, width {d}: "
+            f"{ours / theirs:.1f} times torch.nn's {theirs * 1e3:.0f} ms"
+        )
+
+
 def files(folder: str, size: str) -> None:
     """Each call beside the plain one, which neither syncs nor is atomic."""
     count, d, rounds = {"small": (4, 32, 30), "large": (12, 2048, 3)}[size]
@@ -201,6 +225,7 @@ def main() -> None:
         apart("files", folder, "large")
         apart("scaling", folder)
     apart("building")
+    apart("plain_layers")
     apart("forward")
 
 

@@ -25,9 +25,9 @@ from .model.errors import UninitializedError as UninitializedError
 from .model.exported import load_module as load_module
 from .model.forward import forward as forward
 from .model.initialize import initialize as initialize
-from .model.spec.buffer import buffer as buffer
+from .model.spec.declared import buffer as buffer
+from .model.spec.declared import parameter as parameter
 from .model.spec.deferred import deferred as deferred
-from .model.spec.parameter import parameter as parameter
 from .model.summary.layers import summary as summary
 from .notebook import load_ipython_extension as load_ipython_extension
 from .notebook import unload_ipython_extension as unload_ipython_extension

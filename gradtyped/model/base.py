@@ -2,18 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Protocol, TypeVar
 
 import torch
 from torch.nn import Module
 
 from gradtyped.model.combinators import routing
 from gradtyped.model.errors import SpecError
-from gradtyped.model.spec import draws, fixed, generators, guards
-from gradtyped.model.spec.deferred import is_deferring
-from gradtyped.model.spec.drawn import models as drawn
-from gradtyped.model.spec.drawn import moved
+from gradtyped.model.spec import constructors, guards, outside_values
+from gradtyped.model.spec.deferred import recording
+from gradtyped.model.spec.walk import CONDITIONS
 from gradtyped.runtime.decorator import checked
 from gradtyped.runtime.inheritance import check_inherited_forward
 
@@ -63,7 +61,7 @@ class Model(Module):
         # A dataclass gets its `__init__` later, and only if it has none.
         for name in ("__init__", "__post_init__"):
             if name in vars(cls):
-                setattr(cls, name, _watched(vars(cls)[name]))
+                setattr(cls, name, _deferring(vars(cls)[name]))
         owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
         if owner is not Module and not issubclass(owner, Model) and not cls.__annotations__:
 
@@ -71,7 +69,7 @@ class Model(Module):
             def inherited(self: Model, *args: Any, **kwargs: Any) -> None:
                 super(cls, self).__init__(*args, **kwargs)
 
-            cls.__init__ = _watched(inherited)  # type: ignore[method-assign]
+            cls.__init__ = _deferring(inherited)  # type: ignore[method-assign]
 
     if TYPE_CHECKING:
 
@@ -86,63 +84,56 @@ class Model(Module):
                 _refuse_unregistered(self, name, value)
             super().__setattr__(name, value)
 
-    def apply(self, fn: Callable[[Module], None]) -> Self:
-        with drawn.changing(self):
-            return super().apply(fn)
-
-    def _apply(self, fn: Callable[..., Any], recurse: bool = True) -> Any:
-        with drawn.changing(self):
-            return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         if not isinstance(destination, guards.Listing):
             guards.refuse_spec(self, "be saved", prefix)
         super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _load_from_state_dict(
-        self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any, **kwargs: Any
+        self, state_dict: Any, prefix: str, *args: Any, **kwargs: Any
     ) -> None:
         guards.refuse_spec(self, "take load_state_dict", prefix)
-        if local_metadata.get("assign_to_params_buffers"):
-            moved.forget(self)
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
-def _watched(construct: Callable[..., None]) -> Callable[..., None]:
+def _deferring(construct: Callable[..., None]) -> Callable[..., None]:
+    # A combinator is handed its parts, and makes no tensors.
+    if str(getattr(construct, "__module__", "")).startswith("gradtyped.model."):
+        return construct
+
     @functools.wraps(construct)
     def __init__(self: Model, *args: Any, **kwargs: Any) -> None:
-        run_constructor(construct, self, args, kwargs)
+        run_constructor(construct, self, args, kwargs, plain=True)
 
     return __init__
 
 
 def run_constructor(
-    construct: Callable[..., None], model: Model, args: tuple[Any, ...], kwargs: dict[str, Any]
+    construct: Callable[..., None],
+    model: Model,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    *,
+    plain: bool,
 ) -> None:
-    """Run `__init__`, and note what a spec needs to know of it."""
-    author = str(getattr(construct, "__module__", ""))
-    # A combinator is handed its parts, so its own constructor says nothing about them.
-    if author.startswith("gradtyped.model."):
+    """Run `__init__` as in `gt.deferred()`, and note what a spec needs to know of it."""
+    # Watching the global generators is slow beside building a small layer.
+    may_draw = not str(getattr(construct, "__module__", "")).startswith("torch.nn.")
+    run, arguments = (
+        constructors.Run(constructors.current(), plain, may_draw),
+        (*args, *kwargs.values()),
+    )
+    if any(isinstance(one, outside_values.GENERATORS) for one in arguments):
+        run.note_draw()
+    with recording(run, model):
         construct(model, *args, **kwargs)
+    if "_parameters" not in vars(model):
         return
-    arguments = (*args, *kwargs.values())
-    # Watching is slow beside building a small layer, and a deferred one of torch's draws nothing.
-    if author.startswith("torch.nn.") and is_deferring():
-        construct(model, *args, **kwargs)
-        guards.guard_forward(model)
-        fixed.note_computed(model, arguments)
-        return
-    with draws.watching(generators.reach_of(construct, type(model), arguments)) as watch:
-        handed = fixed.handed_modules(arguments)
-        with nullcontext() if is_deferring() else drawn.constructing(model, handed):
-            construct(model, *args, **kwargs)
-        if "_parameters" not in vars(model):
-            return
-        guards.guard_forward(model)
-        if watch.may_have_drawn():
-            fixed.note_draws(model, watch, arguments)
-        else:
-            fixed.note_computed(model, arguments)
+    for module in model.modules():
+        guards.guard_forward(module)
+    if run.conditions:
+        vars(model).setdefault(CONDITIONS, []).extend(run.conditions)
+    outside_values.note_constructor(model, run, arguments)
 
 
 def as_module(part: object) -> Module:

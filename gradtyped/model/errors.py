@@ -12,7 +12,9 @@ class UninitializedError(RuntimeError):
         self.problem = problem
         super().__init__(
             f"{problem}: initialise it first, with `model = gt.initialize(spec, seed)` or "
-            "`model = gt.load(spec, path)`, and use the model that is returned"
+            "`model = gt.load(spec, path)`, and use the model that is returned. "
+            "For a model that has its weights at once, subclass torch.nn.Module instead of "
+            "gt.Model, and put @gt.checked on its forward"
         )
 
     def __reduce__(self) -> tuple[type, tuple[str]]:

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from gradtyped.model.base import HasForward, as_module
-from gradtyped.model.spec import seeds
-from gradtyped.model.spec.default_generator import as_default
+from gradtyped.model.streams import seeds
+from gradtyped.model.streams.default_generator import as_default
 
 R = TypeVar("R")
 

@@ -8,14 +8,13 @@ from torch.nn import Module
 
 from gradtyped.model.base import Model, run_constructor
 from gradtyped.model.spec import blueprints
-from gradtyped.model.spec.deferred import recording
 from gradtyped.nn.mismatch import explain_mismatch, explaining_mismatch
 from gradtyped.runtime import switch
 from gradtyped.runtime.shortcut import with_shortcut
 
 
 class Layer(Model):
-    """A model whose constructor runs inside `gt.deferred()`.
+    """Mixed into one of torch's modules, it makes that a typed spec.
 
     >>> import torch
     >>> class Dense(Layer, torch.nn.Linear): ...
@@ -49,8 +48,7 @@ class Layer(Model):
         @functools.wraps(construct)
         def __init__(self: Model, *args: Any, **kwargs: Any) -> None:
             def run() -> None:
-                with recording():
-                    run_constructor(construct, self, args, kwargs)
+                run_constructor(construct, self, args, kwargs, plain=False)
 
             if type(self) is cls and is_torchs:
                 blueprints.construct(self, args, kwargs, run)

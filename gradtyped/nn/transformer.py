@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from gradtyped.model.combinators.vector import Vector
-from gradtyped.model.spec.drawn import origins
-from gradtyped.model.spec.tensor import is_spec
+from gradtyped.model.spec.tensor import SpecTensor
 from gradtyped.nn.layer import Layer
 from gradtyped.runtime.annotations import Bool, Float
 
@@ -25,7 +24,7 @@ def _drawing_each_layer(construct: Callable[..., None]) -> Callable[..., None]:
         construct(self, *args, **kwargs)
         layer: Any = args[0] if args else kwargs.get("encoder_layer", kwargs.get("decoder_layer"))
         # A layer whose values no seed governs, such as a trained one, is meant for every copy.
-        if any(is_spec(origins.as_spec(weight)) for weight in layer.parameters()):
+        if any(isinstance(one, SpecTensor) and one.draws() for one in layer.parameters()):
             self.layers = torch.nn.ModuleList(Vector(len(self.layers), layer))
 
     return __init__

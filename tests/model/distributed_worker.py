@@ -1,6 +1,5 @@
 """Run by test_distributed.py as `distributed_worker.py FOLDER RANK WORLD_SIZE`."""
 
-import copy
 import runpy
 import sys
 from pathlib import Path
@@ -52,7 +51,7 @@ def check_sharded_specs():
     check_part_of(gt.initialize(sharded(Plain()), 3), gt.initialize(Plain(), 3))
     torch.manual_seed(0)
     loaded = Plain()
-    loaded.head.load_state_dict(state := copy.deepcopy(loaded.head.state_dict()))
+    loaded.head.load_state_dict(state := torch.nn.Linear(3, 5).state_dict())
     assert torch.equal(gt.initialize(sharded(loaded), 3).head.bias.full_tensor(), state["bias"])
     check_part_of(gt.initialize(sharded(awkward()), 3), gt.initialize(awkward(), 3))
     for name, limit in [("one.pt", None), ("many.safetensors", 40)]:

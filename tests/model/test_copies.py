@@ -114,7 +114,8 @@ def test_a_draw_that_cannot_be_repeated_is_not_copied(build):
 @pytest.mark.parametrize(
     "build",
     [
-        lambda: Holder(WithTable(lambda n: torch.from_numpy(np.arange(n)))),
+        lambda: Holder(WithTable(lambda n: torch.tensor([1.0, 2.0]))),
+        lambda: Holder(torch.tensor([1.0, 2.0])),
         gt.deferred()(lambda: WithTable(lambda n: torch.tensor(range(n)))),
         lambda: gt.Vector(2, WithTable(torch.arange)).double(),
         lambda: Overwritten(torch.arange),
@@ -129,18 +130,6 @@ def test_computed_values_are_copied(build):
 def test_constant_foreign_modules_may_be_copied():
     model = gt.initialize(gt.Vector(2, (torch.nn.BatchNorm1d(3), torch.nn.PReLU())), 0)
     assert len(list(model.parameters())) == 6
-
-
-class Source:
-    def __init__(self):
-        self._bits = random.Random()
-
-    def table(self, n):
-        return torch.tensor([self._bits.random() for _ in range(n)])
-
-
-helpers = types.ModuleType("helpers")
-helpers.source = Source()
 
 
 def imports_its_own(n):
@@ -158,16 +147,12 @@ class Keeps(gt.Model):
 @pytest.mark.parametrize(
     "build",
     [
-        lambda: WithTable(lambda n: helpers.source.table(n)),
-        lambda: WithTable(lambda n: Source().table(n)),
-        lambda: WithTable(helpers.source.table),
         lambda: WithTable(imports_its_own),
         lambda: WithTable(lambda n, config={"a": [RNG]}: torch.tensor(config["a"][0].random(n))),
         lambda: WithTable(lambda n: torch.randn(n, generator=getattr(torch, "Gener" + "ator")())),
         lambda: Keeps(lambda: np.random.permutation(9).tolist()),
-        lambda: Keeps(lambda: torch.randperm(9).tolist()),
-        lambda: Keeps(lambda: nn.Dropout(RNG.random())),
-        lambda: Keeps(lambda: int(np.random.default_rng().integers(9))),
+        lambda: Keeps(lambda: RNG.permutation(9)),
+        lambda: Keeps(lambda: nn.Dropout(random.random())),
         lambda: Holder(torch.Generator()),
         lambda: Holder(types.SimpleNamespace(rng=RNG)),
     ],

@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 
 import gradtyped as gt
 from gradtyped import nn
-from gradtyped.model.spec import default_generator
+from gradtyped.model.streams import default_generator
 
 X = torch.linspace(-1, 1, 80).view(2, 5, 8)
 

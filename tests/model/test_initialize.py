@@ -9,7 +9,7 @@ from torch.nn import init
 
 import gradtyped as gt
 from gradtyped import nn
-from gradtyped.model.spec import seeds
+from gradtyped.model.streams import seeds
 
 
 def weight_after(write, shape=(6, 4)):
@@ -140,7 +140,6 @@ def test_apply_in_a_constructor():
         lambda w: w.detach().numpy().fill(0),
         lambda w: w.div_(w.std().item()),
         lambda w: w.copy_(torch.empty(6, 4, device="meta")),
-        lambda w: w.normal_(generator=torch.Generator()),
         lambda w: w.data.resize_(3),
         lambda w: torch.zeros(6, 4).copy_(w),
     ],

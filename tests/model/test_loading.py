@@ -228,7 +228,7 @@ class WithClosure(gt.Model):
     ],
 )
 def test_modules_that_are_hard_to_copy_use_the_loaded_weights(build):
-    trained, x = gt.Stack(build()), torch.ones(1, 2)
+    trained, x = gt.initialize(gt.Stack(build()), 1), torch.ones(1, 2)
     assert torch.equal(gt.from_state_dict(gt.Stack(build()), trained.state_dict())(x), trained(x))
 
 

@@ -32,10 +32,11 @@ def entries_of(state: object, take: Callable[[Any], Any]) -> dict[str, Entry]:
     """`take` turns a value in the dictionary into one that the model may keep."""
     noted: dict[str, Mapping[str, Any]] = {}
     flat = _flatten(as_dictionary(state), "", noted)
-    return {
+    entries = {
         key: entry_of(key, value)._replace(read=partial(take, value), origin=(key, noted))
         for key, value in flat.items()
     }
+    return versions.noting(entries, noted)
 
 
 def as_dictionary(state: object) -> Mapping[Any, Any]:

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import Module
 from torch.types import Device
 
-from gradtyped.model.checkpoint import report, versions
+from gradtyped.model.checkpoint import left_out, report, versions
 from gradtyped.model.checkpoint.entries import (
     Entry,
     as_dictionary,
@@ -23,17 +23,18 @@ from gradtyped.model.checkpoint.entries import (
 )
 from gradtyped.model.checkpoint.handover import Handover
 from gradtyped.model.checkpoint.hooks import Hooks, keys_below
-from gradtyped.model.checkpoint.matching import Matcher, Paired, as_patterns
+from gradtyped.model.checkpoint.matching import Matcher, Paired, as_patterns, matches_any
 from gradtyped.model.checkpoint.nested import find_weights
 from gradtyped.model.checkpoint.pickles import refusal, skipped_in
 from gradtyped.model.checkpoint.renaming import Renamer, Table
 from gradtyped.model.checkpoint.report import Differences
 from gradtyped.model.checkpoint.unsaved import Unsaved
+from gradtyped.model.combinators.copies import refuse_broken_ties
 from gradtyped.model.errors import CheckpointError
 from gradtyped.model.spec import sharding
 from gradtyped.model.spec.building import Placement, build
 from gradtyped.model.spec.guards import Listing
-from gradtyped.model.spec.walk import named_tensors, unwrapped
+from gradtyped.model.spec.walk import join, named_tensors, unwrapped
 
 # For each tensor of the spec, by its id, the keys under which it is stored.
 Sources = dict[int, dict[str, Entry]]
@@ -101,13 +102,26 @@ class Loader:
             is_ever_saved = id(tensor) in listed or unwrapped(key) in self._wanted
             return unsaved.value(key, tensor, is_ever_saved)
 
+        refuse_broken_ties(self._spec)
+        drawn = left_out.left_out_of(self._spec)
         model = build(self._spec, values, self._placement)
+        is_rewritten = left_out.take_digests(model, drawn)
         if has_hooks:
             unsaved.watch(model)
             found = self._run_hooks(model, paired, sources, found, refused)
             if refused := found.beyond(self._allowed(paired, found)):
                 raise refused.as_error()
             unsaved.refuse_unwritten(model)
+
+        def is_meant(path: str, name: str) -> bool:
+            key = unwrapped(join(path, name))
+            if matches_any(key, self._matcher.ignore) or is_rewritten(path, name):
+                return True
+            return unsaved.is_computed(key, drawn.get((path, name)))
+
+        origins = {key: entry.origin for key, entry in paired.entries.items() if entry.origin}
+        note_of = partial(left_out.note_of, origins, versions.of_state(stored))
+        left_out.refuse_other_values(model, note_of, is_meant)
         if found:
             warnings.warn(found.as_warning(), stacklevel=_caller_level())
         return model

@@ -27,7 +27,8 @@ def read_safetensors(path: Path, mmap: bool) -> dict[str, Entry]:
     metadata = file.metadata() or {}
     noted = versions.from_field(metadata)
     whole = sparse.put_together(complex_pairs.put_together(entries, metadata), metadata)
-    return {key: entry._replace(origin=(key, noted)) for key, entry in whole.items()}
+    entries = {key: entry._replace(origin=(key, noted)) for key, entry in whole.items()}
+    return versions.noting(entries, noted)
 
 
 @cache

@@ -8,10 +8,11 @@ from torch.nn import Module
 
 from gradtyped.model.checkpoint.entries import same_values
 from gradtyped.model.errors import CheckpointError, SpecError
-from gradtyped.model.spec.seeds import as_seed
+from gradtyped.model.spec.initial_values import InitialValues
+from gradtyped.model.spec.outside_values import takers_of_values
 from gradtyped.model.spec.tensor import SpecTensor, local_part
-from gradtyped.model.spec.values import InitialValues
-from gradtyped.model.spec.walk import named_tensors
+from gradtyped.model.spec.walk import loose_tensors, named_tensors
+from gradtyped.model.streams.seeds import as_seed
 
 
 class Unsaved:
@@ -26,7 +27,7 @@ class Unsaved:
         try:
             value = self._initial.of(key, tensor)
             # A tensor that a partial load leaves out is in its report.
-            if self._seed is None and not is_ever_saved:
+            if self._seed is None and not is_ever_saved and id(tensor) not in self._recomputed:
                 self._refuse_seeded(key, tensor, value)
         except (SpecError, CheckpointError) as error:
             if not self._has_hooks:
@@ -47,9 +48,25 @@ class Unsaved:
             if tensor is None or (now.get(key) is tensor and tensor._version == version):
                 raise error
 
+    def is_computed(self, key: str, tensor: object) -> bool:
+        """Whether the spec's options alone decide a tensor, so that any change to it is meant."""
+        if not isinstance(tensor, SpecTensor) or takers_of_values(tensor):
+            return False
+        if any(step.run is not None and step.run.drew() for step in tensor.draws()):
+            return False
+        return same_values(
+            self._initial.of(key, tensor), InitialValues(self._spec, -1).of(key, tensor)
+        )
+
     @cached_property
     def _initial(self) -> InitialValues:
         return InitialValues(self._spec, 0 if self._seed is None else as_seed(self._seed))
+
+    @cached_property
+    def _recomputed(self) -> set[int]:
+        return {
+            id(tensor) for *_, tensor, is_recomputed in loose_tensors(self._spec) if is_recomputed
+        }
 
     @cached_property
     def _other(self) -> InitialValues:
@@ -58,7 +75,7 @@ class Unsaved:
     def _refuse_seeded(self, key: str, tensor: Tensor, value: Tensor) -> None:
         """Refuse a tensor that no checkpoint holds, if another seed would have given another."""
         local = local_part(tensor)
-        may_draw = isinstance(local, SpecTensor) and any(step.random for step in local.history())
+        may_draw = isinstance(local, SpecTensor) and local.draws()
         if may_draw and not same_values(value, self._other.of(key, tensor)):
             raise CheckpointError(
                 f"{key} is not saved in checkpoints, and is random or computed from a random "

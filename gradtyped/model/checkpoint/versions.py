@@ -29,9 +29,12 @@ def of_state(state: object, prefix: str = "") -> dict[str, Mapping[str, Any]]:
 
 def attached(state: Mapping[str, Any], source: object) -> OrderedDict[str, Any]:
     """The items of `state`, with the versions of the state dict `source`."""
-    result = OrderedDict(state)
-    if hasattr(source, "_metadata"):
-        vars(result)["_metadata"] = source._metadata
+    return noting(state, source._metadata) if hasattr(source, "_metadata") else OrderedDict(state)
+
+
+def noting(items: Mapping[str, Any], noted: Versions) -> OrderedDict[str, Any]:
+    result = OrderedDict(items)
+    vars(result)["_metadata"] = noted
     return result
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from torch.nn import Module
 
-from gradtyped.model.spec.compiling import constant_result
+from gradtyped.model.compiling import constant_result
 
 
 @constant_result

@@ -8,10 +8,10 @@ from torch.nn import Module
 
 from gradtyped.model.base import HasForward, Model, as_module
 from gradtyped.model.combinators import routing
+from gradtyped.model.combinators.copies import refuse_identical, separate_copies
 from gradtyped.model.combinators.named import Part
 from gradtyped.model.combinators.stack import Stack
 from gradtyped.model.errors import SpecError
-from gradtyped.model.spec.repeats import refuse_identical, separate_copies
 
 M_co = TypeVar("M_co", bound=Module, covariant=True)
 R = TypeVar("R")

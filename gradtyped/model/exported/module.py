@@ -17,6 +17,7 @@ from gradtyped.model.checkpoint.reading import names_in_archive
 from gradtyped.model.errors import CheckpointError
 from gradtyped.model.exported import inputs
 from gradtyped.model.exported.mode import traced_mode
+from gradtyped.model.spec.building import for_real
 from gradtyped.runtime.scope import signature_of
 
 P = ParamSpec("P")
@@ -72,7 +73,7 @@ def load_module(
         raise TypeError(f"signature must be an annotated function, not {type(signature).__name__}")
     declared = signature_of(signature)
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with Path(path).expanduser().open("rb") as file, for_real():
             program, absent = _open(file, declared)
     except CheckpointError as error:
         raise CheckpointError(f"{os.fspath(path)}: {error}") from error.__cause__

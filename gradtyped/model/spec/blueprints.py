@@ -12,11 +12,9 @@ from torch import Tensor
 from torch.nn import Module, init
 from torch.nn.modules import module as registry
 
-from gradtyped.model.spec import guards
-from gradtyped.model.spec.deferred import is_deferring
-from gradtyped.model.spec.drawn import tracing
+from gradtyped.model.spec import constructors, guards
 from gradtyped.model.spec.steps import Memory, Output, Step, repeat
-from gradtyped.model.spec.tensor import SpecTensor, attributes
+from gradtyped.model.spec.tensor import SpecTensor, attributes, spec_tensor
 from gradtyped.model.spec.walk import TABLES, own_tensors
 
 _CONSTANTS = frozenset({int, float, bool, str, type(None), torch.dtype, torch.device})
@@ -38,7 +36,7 @@ class _Plan(NamedTuple):
         made = Output(last := repeat(self.first))
         for write in self.writes:
             last = repeat(write, made, (last,))
-        tensor = SpecTensor(self.twin, self.device, made, Memory(last, False, made.step.time))
+        tensor = spec_tensor(self.twin, self.device, made, Memory(last, born=made.step.time))
         vars(tensor).update(self.notes)
         return tensor.requires_grad_() if self.requires_grad else tensor
 
@@ -76,11 +74,9 @@ def construct(
 
 def _key(cls: type[Module], args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
     """All that the constructor depends on, or None if something else may have a say."""
-    is_traced = tracing.current.get() is not None
+    is_recording = constructors.current() is not None
     modes = torch._C._len_torch_function_stack(), torch._C._len_torch_dispatch_stack()
-    if modes != (is_traced, is_traced + is_deferring()) or not _is_constant(
-        (*args, *kwargs.values())
-    ):
+    if modes != (is_recording, is_recording) or not _is_constant((*args, *kwargs.values())):
         return None
     if registry._global_parameter_registration_hooks or registry._global_buffer_registration_hooks:
         return None

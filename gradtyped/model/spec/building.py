@@ -3,9 +3,9 @@
 import itertools
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -14,13 +14,11 @@ from torch.types import Device
 from torch.utils._python_dispatch import _disable_current_modes
 
 from gradtyped.model.errors import SpecError
-from gradtyped.model.spec import guards, optimizers, sharding, unsaved
-from gradtyped.model.spec.agreement import refuse_disagreement
+from gradtyped.model.spec import constructors, guards, optimizers, sharding, walk
 from gradtyped.model.spec.copying import collector_paused, copy_tree, gradient_hooks
-from gradtyped.model.spec.repeats import refuse_broken_ties
 from gradtyped.model.spec.steps import CPU
 from gradtyped.model.spec.tensor import BUILD, SpecTensor, attributes, local_part
-from gradtyped.model.spec.walk import named_tensors, own_tensors, refuse_lazy
+from gradtyped.model.spec.walk import CONDITIONS, loose_tensors, named_tensors, own_tensors
 
 M = TypeVar("M", bound=Module)
 
@@ -57,23 +55,18 @@ class Placement:
 def for_real() -> Iterator[None]:
     """Make ordinary CPU tensors, whatever block the caller is in."""
     # Leaving inference mode turns gradients on, so no_grad comes after it.
-    with _disable_current_modes(), torch.inference_mode(False), torch.no_grad():
-        if torch.get_default_device().type == "cpu":
+    with constructors.running(None), _disable_current_modes(), torch.inference_mode(False):
+        is_cpu = torch.get_default_device().type == "cpu"
+        with torch.no_grad(), nullcontext() if is_cpu else torch.device("cpu"):
             yield
-        else:
-            with torch.device("cpu"):
-                yield
 
 
 @collector_paused()
-def build(
-    spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement, *, loading: bool = True
-) -> M:
+def build(spec: M, values: Callable[[str, Tensor], Tensor], placement: Placement) -> M:
     """Give each tensor its `values`, one at a time, in a copy of the spec.
 
     A sharded spec cannot be copied, so it becomes the model itself.
     """
-    refuse_broken_ties(spec)
     optimizers.watch_steps()
     named = list(named_tensors(spec))
     sharded = any(sharding.is_distributed(tensor) for _, tensor in named)
@@ -82,56 +75,67 @@ def build(
     starts = {id(tensor): _start(tensor) for _, tensor in named}
     owners = {starts[id(one)]: (key, one) for key, one in named if id(one) in parameters}
 
-    drawn = unsaved.drawn_by_id(spec)
-    if loading:
-        unsaved.refuse_unrepeatable(spec, drawn.values())
-    else:
-        unsaved.initialized.add(spec)
+    loose = [one for one in loose_tensors(spec) if isinstance(one[2], SpecTensor)]
+    recomputed = {id(tensor) for *_, tensor, is_recomputed in loose if is_recomputed}
 
     def make(key: str, tensor: Tensor) -> Tensor:
         if type(tensor) is not SpecTensor:
-            refuse_lazy(key, tensor)
+            walk.refuse_lazy(key, tensor)
         other_key, other = owners.get(starts.get(id(tensor)) or _start(tensor), (key, tensor))
-        if other is not tensor:
+        if other is not tensor and id(tensor) not in recomputed:
             raise SpecError(
                 f"{key} shares memory with {other_key}, and the model's tensors would not: tie "
                 "them by assigning the parameter itself, and take views of it in forward"
             )
-        device, dtype = placement.device_of(tensor), placement.dtype_of(tensor)
+        # As `.to(...)` does, leave a constant in a plain attribute where and as it is.
+        stays = id(tensor) not in starts and _is_plain(tensor) and not cast(Any, tensor).draws()
+        place = Placement() if stays else placement
+        device, dtype = place.device_of(tensor), place.dtype_of(tensor)
         if device is not CPU and device.type == "meta":
             return _dressed(torch.empty(tensor.shape, dtype=dtype, device=device), tensor)
-        source = drawn[id(tensor)].stand_in if id(tensor) in drawn else tensor
-        value = values(key, source)
+        value = values(key, tensor)
         is_placed = value.dtype is dtype and device is CPU and value.is_cpu
         return _dressed(value if is_placed else value.to(device, dtype), tensor)
 
-    memo: dict[Any, Any] = {}
+    memo: dict[Any, Any] = {
+        id(vars(one)[CONDITIONS]): () for one in modules if CONDITIONS in vars(one)
+    }
     for key, tensor in named:
         if id(tensor) not in memo:
             memo[id(tensor)] = make(key, tensor)
-    for key, tensor, _ in drawn.values():
-        if id(tensor) not in memo:
-            memo[id(tensor)] = make(key, tensor)
+    # The seeds that users hold fix how a loose tensor is named: if plain by its key, else by count.
+    for path, name, tensor, _ in loose:
+        if id(tensor) not in memo and (sharded or _is_plain(tensor)):
+            memo[id(tensor)] = make(walk.join(path, name), tensor)
 
     if sharded:
-        refuse_disagreement(named, memo)
+        sharding.refuse_disagreement(named, memo)
         model, twins = spec, modules
         for module in modules:
             for name, tensor in list(own_tensors(module)):
                 setattr(module, name, memo[id(tensor)])
                 for kind, hooks in gradient_hooks(tensor).items():
                     setattr(memo[id(tensor)], kind, hooks)
+            vars(module).update({k: memo[id(v)] for k, v in vars(module).items() if id(v) in memo})
         sharding.refresh(spec)
     else:
-        unregistered = itertools.count()
-        memo[BUILD] = lambda tensor: make(f"unregistered tensor {next(unregistered)}", tensor)
+        names = {
+            plain: map(f"{kind} tensor {{}}".format, itertools.count())
+            for plain, kind in ((False, "unregistered"), (True, "nested"))
+        }
+        memo[BUILD] = lambda tensor: make(next(names[_is_plain(tensor)]), tensor)
         model = copy_tree(spec, memo)
         twins = list(model.modules())
         optimizers.note_copies(zip(modules, twins, strict=True))
     for module in twins:
         guards.release_forward(module)
+        vars(module).pop(CONDITIONS, None)
     built_models.add(model)
     return model
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return isinstance(tensor, SpecTensor) and tensor.memory.plain
 
 
 def _dressed(value: Tensor, like: Tensor) -> Tensor:

@@ -1,30 +1,22 @@
 """Copies of a module tree in which nothing points back at the original."""
 
 import copy
-import dis
 import gc
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
-from operator import attrgetter
-from types import CellType, CodeType, FunctionType
+from types import FunctionType
 from typing import Any, TypeVar
 
 from torch import Tensor
 from torch.nn import Module
 
-from gradtyped.model.errors import SpecError
-from gradtyped.model.spec.guards import refuse_forward
-from gradtyped.model.spec.tensor import SpecTensor
+from gradtyped.model.spec.closures import Rebinder
 from gradtyped.model.spec.walk import ATOMS, TABLES, own_tensors
 
 M = TypeVar("M", bound=Module)
 
-_module_hooks = attrgetter(
-    *("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"),
-    *("_state_dict_pre_hooks", "_state_dict_hooks", "_load_state_dict_post_hooks"),
-)
 _IMMUTABLE, _TABLE_KINDS = ATOMS | {FunctionType}, frozenset({OrderedDict, dict, set})
 _TENSOR_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
 
@@ -55,13 +47,11 @@ def copy_tree(root: M, memo: dict[Any, Any]) -> M:
             if own[name] is not (made := memo.get(id(tensor), own[name])):
                 setattr(twin, name, made)
             for kind, hooks in gradient_hooks(tensor).items():
-                copied = copy.deepcopy(hooks, memo)
-                _rebind(copied, memo)
-                setattr(own[name], kind, copied)
-        for table in filter(None, (vars(twin), *_module_hooks(twin))):
-            _rebind(table, memo)
-        for wrapper in twin._load_state_dict_pre_hooks.values():
-            _rebind(vars(wrapper), memo)
+                setattr(own[name], kind, copy.deepcopy(hooks, memo))
+        # What `.compile()` made, torch leaves out of a copy.
+        if (compiled := vars(module).get("_compiled_call_impl")) is not None:
+            twin._compiled_call_impl = compiled
+    Rebinder(memo).mend_copies()
     return result
 
 
@@ -123,53 +113,3 @@ def gradient_hooks(tensor: Tensor) -> dict[str, dict[int, Any]]:
     if not (tensor._backward_hooks or tensor._post_accumulate_grad_hooks):
         return {}
     return {kind: hooks for kind in _TENSOR_HOOKS if (hooks := getattr(tensor, kind))}
-
-
-def _rebind(table: dict[Any, Any], memo: dict[Any, Any]) -> None:
-    for key, value in table.items():
-        if type(value) is FunctionType:
-            table[key] = _rebound(value, memo)
-
-
-def _rebound(function: FunctionType, memo: dict[Any, Any]) -> FunctionType:
-    """The function, closing over the copies of the modules and tensors that it closes over."""
-    if function is refuse_forward:
-        return function
-
-    def was_copied(value: object) -> bool:
-        return isinstance(value, Module | Tensor) and id(value) in memo
-
-    def moved(value: object) -> object:
-        return memo[id(value)] if was_copied(value) else value
-
-    def moved_cell(cell: CellType) -> CellType:
-        with suppress(ValueError):  # The variable is not yet assigned.
-            if was_copied(cell.cell_contents):
-                return CellType(moved(cell.cell_contents))
-        return cell
-
-    for name in _global_names(function.__code__):
-        if was_copied(value := function.__globals__.get(name)) and _has_weights(value):
-            raise SpecError(
-                f"{function.__qualname__} reads the global {name!r}, which is part of the spec and "
-                "not of the model: write a gt.Model that holds it as an attribute"
-            )
-    cells, defaults = function.__closure__ or (), function.__defaults__ or ()
-    new_cells, new_defaults = tuple(map(moved_cell, cells)), tuple(map(moved, defaults))
-    if list(map(id, (*cells, *defaults))) == list(map(id, (*new_cells, *new_defaults))):
-        return function
-    rebound = FunctionType(function.__code__, function.__globals__, None, new_defaults, new_cells)
-    rebound.__kwdefaults__ = function.__kwdefaults__
-    vars(rebound).update(vars(function))
-    return rebound
-
-
-@lru_cache(maxsize=256)
-def _global_names(code: CodeType) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
-
-
-def _has_weights(value: object) -> bool:
-    if isinstance(value, Module):
-        return next(value.parameters(), None) is not None
-    return isinstance(value, SpecTensor) or getattr(value, "requires_grad", False)

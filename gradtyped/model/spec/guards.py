@@ -5,6 +5,7 @@ from typing import Any
 from torch.nn import Module
 
 from gradtyped.model.errors import UninitializedError
+from gradtyped.model.spec import constructors
 from gradtyped.model.spec.tensor import is_spec
 
 # Its key among a module's hooks, to which torch gives numbers from 0 up.
@@ -20,7 +21,8 @@ def holds_spec(module: Module) -> bool:
 
 
 def refuse_spec(module: Module, action: str, prefix: str = "") -> None:
-    if holds_spec(module):
+    """In a constructor, what is done to a spec is recorded instead."""
+    if holds_spec(module) and constructors.current() is None:
         name = type(module).__name__
         place = f"{prefix.removesuffix('.')} ({name})" if prefix else f"this {name}"
         raise UninitializedError(f"{place} is a spec without values, so it cannot {action}")

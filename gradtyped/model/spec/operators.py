@@ -1,6 +1,6 @@
 """What torch's operators read and write."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from gradtyped.model.spec.steps import ALLOCATORS
 from gradtyped.model.spec.walk import ATOMS
 
 aten = torch.ops.aten
+_NOT_TENSORS = ATOMS | {torch.dtype, torch.device, torch.layout}
 _OVERWRITERS = frozenset({aten.uniform_, aten.normal_, aten.fill_, aten.zero_, aten.copy_})
 _TYPE_READERS = frozenset({aten.zeros_like, aten.ones_like, aten.full_like, aten.rand_like}) | {
     aten.randn_like,
@@ -29,6 +30,8 @@ class Traits(NamedTuple):
     # Its result is a Python value that depends on the elements.
     returns_a_value: bool
     shape_needs_values: bool
+    # It sends tensors between ranks.
+    communicates: bool
 
 
 @cache
@@ -41,35 +44,36 @@ def traits(operator: Any) -> Traits:
         torch.Tag.inplace_view in operator.tags,
         torch.Tag.data_dependent_output in operator.tags,
         torch.Tag.dynamic_output_shape in operator.tags,
+        "c10d" in operator.namespace,
     )
 
 
 def tensors_in(*arguments: Any) -> list[Tensor]:
     found: list[Tensor] = []
-    for value in arguments:
-        if (kind := type(value)) is tuple or kind is list or kind is dict:
-            found += tensors_in(*(value.values() if kind is dict else value)) if value else ()
-        elif kind not in ATOMS and isinstance(value, Tensor):
+    pending = list(arguments[::-1])
+    while pending:
+        if (kind := type(value := pending.pop())) in _NOT_TENSORS:
+            continue
+        if kind is tuple or kind is list or kind is dict:
+            pending += reversed(value.values() if kind is dict else value)
+        elif isinstance(value, Tensor):
             found.append(value)
     return found
 
 
 def targets(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Tensor]:
+    # It updates the running statistics, although its schema does not say so.
+    if operator is aten.native_batch_norm.default and args[5]:
+        return tensors_in(args[3:5])
     written = traits(operator).written
     return tensors_in(*[args[at] if at < len(args) else kwargs.get(name) for at, name in written])
 
 
-def undeclared_targets(operator: Any, args: tuple[Any, ...]) -> list[Tensor]:
-    """The running statistics, which this operator updates although its schema does not say so."""
-    is_training = operator is aten.native_batch_norm.default and args[5]
-    return tensors_in(args[3:5]) if is_training else []
-
-
-def ignores_first(operator: Any, args: tuple[Any, ...], covers_memory: bool) -> bool:
+def ignores_first(operator: Any, args: tuple[Any, ...], covers_memory: Callable[[], bool]) -> bool:
     """Whether the earlier values of the first argument do not matter to the result."""
     if operator in ALLOCATORS or operator.overloadpacket in _TYPE_READERS:
         return True
-    overwrites = operator.overloadpacket in _OVERWRITERS and covers_memory
+    overwrites = operator.overloadpacket in _OVERWRITERS and covers_memory()
     return overwrites and not any(other is args[0] for other in args[1:])
 
 

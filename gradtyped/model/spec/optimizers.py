@@ -1,7 +1,4 @@
-"""Refuse an optimiser that holds a spec's parameters, and so would train nothing.
-
-Also note where a model is trained with the values that its constructor drew.
-"""
+"""Refuse an optimiser that holds a spec's parameters, and so would train nothing."""
 
 import weakref
 from collections.abc import Iterable, Iterator
@@ -14,12 +11,10 @@ from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from gradtyped.model.errors import UninitializedError
-from gradtyped.model.spec.drawn import moved, origins
 from gradtyped.model.spec.tensor import is_spec
 
 # For each layer that had values in a spec, its copies in models.
 _copies: "weakref.WeakKeyDictionary[Module, weakref.WeakSet[Module]]" = weakref.WeakKeyDictionary()
-_stepped: "weakref.WeakSet[Optimizer]" = weakref.WeakSet()
 # Those that have stepped with a gradient for every parameter.
 _sound: "weakref.WeakSet[Optimizer]" = weakref.WeakSet()
 
@@ -37,11 +32,6 @@ def _after_step(optimizer: Optimizer, *_: object) -> None:
     if torch.compiler.is_compiling() or optimizer in _sound:
         return
     held = [one for group in optimizer.param_groups for one in group["params"]]
-    if optimizer not in _stepped:
-        _stepped.add(optimizer)
-        for origin in filter(None, (origins.recorded(one) for one in held if one.grad is not None)):
-            origin.trained = True
-        moved.note_trained({id(one) for one in held if one.grad is not None})
     idle = [one for one in held if one.requires_grad and one.grad is None]
     if not idle:
         _sound.add(optimizer)

@@ -1,148 +1,260 @@
 """Turn a torch operator on a spec's tensors into a recorded step."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from gradtyped.model.errors import SpecError, UninitializedError
-from gradtyped.model.spec import draws, operators
-from gradtyped.model.spec.drawn import origins
+from gradtyped.model.spec import constructors, operators
 from gradtyped.model.spec.operators import tensors_in
 from gradtyped.model.spec.steps import ALLOCATORS, CPU, Memory, Output, Step, map_leaves
-from gradtyped.model.spec.tensor import SpecTensor, refuse_generator, share_memory
+from gradtyped.model.spec.tensor import SpecTensor, share_memory, spec_tensor
+from gradtyped.model.streams import own_seed
 
 aten = torch.ops.aten
 META = torch.device("meta")
-_DETACH = aten.detach.default
+_DETACH, _CAN_SET_DATA = aten.detach.default, aten._has_compatible_shallow_copy_type.default
+_EMPTY = aten.empty.memory_format
+# Whether each draws.
+_FILLS = {id(aten.uniform_.default): True, id(aten.normal_.default): True}
+_FILLS |= {id(aten.fill_.Scalar): False, id(aten.zero_.default): False}
+HAS_ONE_TENSOR = frozenset({id(_DETACH), *_FILLS})
 _COPIERS = frozenset({aten.clone, aten._to_copy})
 
 
-def constant(value: Tensor) -> SpecTensor:
+def constant(value: Tensor, plain: bool) -> SpecTensor:
     """A spec tensor that will hold what `value` holds now."""
-    if isinstance(drawn := _if_drawn(value), SpecTensor):
-        return drawn
     step = Step(aten.clone.default, (_snapshot(value),))
-    step.unrepeatable = value.ndim > 0 and draws.take_unrepeatable()
-    return SpecTensor(_twin(value), value.device, Output(step), Memory(step))
+    return spec_tensor(_twin(value), value.device, Output(step), Memory(step, plain))
 
 
-def record(
-    operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], *, building: bool = False
-) -> Any:
-    """Record a call, and return what it would, without values.
+def allocate(size: tuple[int, ...], stated: torch.dtype | None, device: torch.device) -> SpecTensor:
+    """`torch.empty`, the commonest call of all."""
+    run = constructors.current()
+    plain, dtype = bool(run and run.plain), stated or torch.get_default_dtype()
+    options = {"dtype": dtype if plain else stated, "device": CPU}
+    step = Step(_EMPTY, (size,), options, blank=True, plain=plain, run=run)
+    twin = _empty_twin(size, dtype)
+    return spec_tensor(twin, CPU if device == META else device, Output(step), Memory(step, plain))
 
-    Only while `building` may real tensors feed a new spec tensor: at any other time that is a
-    forward pass.
-    """
-    if operator is aten._local_scalar_dense.default:
-        return args[0].constant_value().item()
-    # After a write it must be a step, since that keeps the write in the count of draws.
-    if operator is _DETACH and args[0].source.step is args[0].memory.last_write:
-        return SpecTensor(args[0].twin, args[0].device, args[0].source, args[0].memory)
-    if operator is aten._has_compatible_shallow_copy_type.default:
-        return True
-    traits, inputs = operators.traits(operator), tensors_in(args, kwargs)
-    specs = [tensor for tensor in inputs if isinstance(tensor, SpecTensor)]
-    targets = operators.targets(operator, args, kwargs)
-    written = [target for target in targets if isinstance(target, SpecTensor)]
-    meets_data = len(specs) < len(inputs) and not written and not building
-    if operator.namespace != "aten" or len(written) < len(targets) or meets_data:
-        raise UninitializedError(f"{operator} needs the values of a spec's tensor, which has none")
-    refuse_generator(kwargs.get("generator"))
-    if traits.reshapes_in_place:
+
+@lru_cache(maxsize=1024)
+def _empty_twin(size: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    with torch._C._DisableTorchDispatch(), torch.inference_mode(False):
+        return torch.empty(size, dtype=dtype, device=META)
+
+
+def record(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    """Record a call, and return what it would, without values."""
+    if operator is _DETACH:
+        first = args[0]
+        # Otherwise it must be a step, since that keeps the last write in the count of draws.
+        if first.memory.plain or first.source.step is first.memory.last_write:
+            return spec_tensor(first.twin, first.device, first.source, first.memory)
+    if operator is _CAN_SET_DATA:
+        return isinstance(args[0], SpecTensor)
+    if id(operator) in _FILLS and not kwargs and _fill(operator, *args):
+        return args[0]
+    call = _Call(operator, args, kwargs)
+    if call.needs_values():
+        return call.compute()
+    if call.traits.reshapes_in_place:
         return _reshape_in_place(operator, args, kwargs)
-
-    if len(specs) < len(inputs):
-        args, kwargs = map_leaves(_if_drawn, args), map_leaves(_if_drawn, kwargs)
-        specs = [tensor for tensor in tensors_in(args, kwargs) if isinstance(tensor, SpecTensor)]
-    unread = _unread(operator, args)
-    read = [spec.memory.last_write for spec in specs if spec is not unread]
-    step = Step(
-        operator,
-        map_leaves(_recorded, args),
-        map_leaves(_recorded, kwargs),
-        (*(spec.source.step for spec in specs), *read),
-        traits.random,
-        traits.random and traits.takes_generator,
-        blank=operator in ALLOCATORS or any(write.blank for write in read),
-    )
-    # With no other tensor to fit, an in-place call needs no meta kernel, and those are slow.
-    if len(inputs) == 1 and written:
-        result: Any = written[0]
-    else:
-        result = _results(step, _run_on_twins(operator, args, kwargs), inputs, written, kwargs)
-    for target in written:
-        target.memory.last_write = step
-    if operator.overloadpacket in _COPIERS and specs:
-        result.memory.pinned_dtype = specs[0].memory.pinned_dtype
-    return result
+    if call.traits.random and call.is_fixed_draw():
+        if call.run is not None:
+            call.run.note_draw()
+        return call.compute()
+    return call.answer() if call.traits.returns_a_value else call.record()
 
 
-def _unread(operator: Any, args: tuple[Any, ...]) -> SpecTensor | None:
-    """The argument whose earlier values do not matter to the result, if there is one."""
-    if not args or not isinstance(first := args[0], SpecTensor):
-        return None
-    return first if operators.ignores_first(operator, args, first.covers_memory()) else None
+def _fill(operator: Any, target: SpecTensor, *numbers: float) -> bool:
+    """A short way for the commonest writes. False if it does not apply."""
+    draws = _FILLS[id(operator)]
+    if draws and own_seed.is_fixed(None, target.memory.plain):
+        return False
+    target.overwrite_with(operator, *numbers, random=draws, takes_generator=draws)
+    return True
 
 
-def _if_drawn(leaf: Any) -> Any:
-    """A spec tensor in place of a real one that the running constructor drew."""
-    return origins.stand_in(leaf, origins.open_origin(leaf)) if isinstance(leaf, Tensor) else leaf
+class _Call:
+    def __init__(self, operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
+        self.operator, self.args, self.kwargs = operator, args, kwargs
+        self.traits, self.inputs = operators.traits(operator), tensors_in(args, kwargs)
+        self.targets = operators.targets(operator, args, kwargs)
+        self.specs = specs = [one for one in self.inputs if type(one) is SpecTensor]
+        self.run = run = constructors.current() or (specs[0].open_run() if specs else None)
+        self.plain = all(one.memory.plain for one in specs) if specs else bool(run and run.plain)
+        self.read = specs
+        if specs and args and specs[0] is args[0]:
+            is_unread = operators.ignores_first(operator, args, specs[0].covers_memory)
+            self.read = specs[is_unread:]
+        # An `out=` comes last.
+        if self.plain and specs and specs[-1] is kwargs.get("out") and specs[-1].covers_memory():
+            self.read = self.read[:-1]
+
+    def needs_values(self) -> bool:
+        if self.traits.communicates or any(type(one) is not SpecTensor for one in self.targets):
+            return True
+        meets_data = len(self.specs) < len(self.inputs) and not self.targets
+        if self.run is not None or not (meets_data or self.operator.namespace != "aten"):
+            return False
+        # This is a forward pass, unless a constructor has left a constant elsewhere, as in a cache.
+        for spec in self.specs:
+            if spec.requires_grad or not spec.memory.plain:
+                spec.refuse_read(str(self.operator))
+        return True
+
+    def is_fixed_draw(self) -> bool:
+        given = (one for one in (*self.args, *self.kwargs.values()) if type(one) is torch.Generator)
+        generator = next(given, None)
+        if not own_seed.is_fixed(generator, self.plain):
+            return False
+        return generator is not None or not any(one.draws() for one in self._sources())
+
+    def compute(self) -> Any:
+        """Run it now, which only an operator that reads no draw can."""
+        for spec in self._sources():
+            if spec.draws():
+                spec.refuse_read(str(self.operator))
+        values = {id(spec): spec.trial_value() for spec in self.specs}
+        result = self._on(values)
+        for work in result if self.traits.communicates and type(result) is tuple else (result,):
+            if isinstance(work, torch.ScriptObject):
+                torch.distributed.Work.unbox(work).wait()
+        for spec in self.specs:
+            if self.traits.communicates or any(spec is target for target in self.targets):
+                record(aten.copy_.default, (spec, values[id(spec)]), {})
+        originals = {id(values[id(spec)]): spec for spec in self.specs}
+        return map_leaves(lambda leaf: originals.get(id(leaf), leaf), result)
+
+    def answer(self) -> Any:
+        """A condition on a draw, such as a check of arguments, must hold again for the seed."""
+        if self.run is None or not self.run.plain or not any(one.draws() for one in self.specs):
+            return self.compute()
+        answer = self._on_trial()
+        if not isinstance(answer, bool):
+            return self.compute()
+        asked = self._step()
+        step = Step(_expect, (Output(asked), answer), after=(asked,))
+        condition = spec_tensor(torch.empty(0, device=META), CPU, Output(step), Memory(step))
+        self.run.conditions.append(condition)
+        return answer
+
+    def record(self) -> Any:
+        # With no other tensor to fit, an in-place call needs no meta kernel, and those are slow.
+        is_alone = len(self.inputs) == 1 and self.targets
+        twins: Any = None if is_alone else self._twins()
+        if not is_alone and (twins is None or not all(map(is_dense, tensors_in(twins)))):
+            return self.compute()
+        if self.plain and not self.inputs:
+            # The default dtype may be another by the time of the replay.
+            self.kwargs = {**self.kwargs, "dtype": twins.dtype}
+        step = self._step()
+        result: Any = self.targets[0] if is_alone else self._results(step, twins)
+        for target in self.targets:
+            cast(SpecTensor, target).note_write(step)
+        if self.specs and self.operator.overloadpacket in _COPIERS:
+            result.memory.pinned_dtype = self.specs[0].memory.pinned_dtype
+        return result
+
+    def _sources(self) -> list[SpecTensor]:
+        """The tensors whose values matter, be it to a part of the memory alone."""
+        is_unread = self.args and operators.ignores_first(self.operator, self.args, lambda: True)
+        return [one for one in self.read if not (is_unread and one is self.args[0])]
+
+    def _step(self) -> Step:
+        read = tuple([spec.memory.last_write for spec in self.read])
+        return Step(
+            self.operator,
+            map_leaves(_recorded, self.args),
+            map_leaves(_recorded, self.kwargs),
+            tuple([spec.source.step for spec in self.specs if not spec.memory.plain]) + read,
+            tuple([spec.source.step for spec in self.specs if spec.memory.plain]),
+            self.traits.random,
+            self.traits.random and self.traits.takes_generator,
+            self.operator in ALLOCATORS or any(write.blank for write in read),
+            self.plain,
+            run=self.run,
+        )
+
+    def _on(self, values: Mapping[int, Tensor]) -> Any:
+        args, kwargs = map_leaves(lambda one: values.get(id(one), one), (self.args, self.kwargs))
+        return self.operator(*args, **kwargs)
+
+    def _on_trial(self) -> Any:
+        return self._on({id(spec): spec.trial_value() for spec in self.specs})
+
+    def _twins(self) -> Any:
+        """None if the result's type cannot be told without the values of a draw."""
+        try:
+            return on_meta(self.operator, self.args, self.kwargs)
+        except RuntimeError:
+            if self.traits.random:
+                raise
+        # The meta kernel is missing or needs values, or the call is wrong and now fails again.
+        deciders = operators.shape_deciders(self.operator, self.inputs)
+        if any(type(one) is SpecTensor and one.draws() for one in deciders):
+            return None
+        return map_leaves(
+            lambda one: _twin(one) if isinstance(one, Tensor) and is_dense(one) else one,
+            self._on_trial(),
+        )
+
+    def _results(self, step: Step, twins: Any) -> Any:
+        device = self.kwargs.get("device") or (self.inputs[0].device if self.inputs else CPU)
+
+        def wrap(twin: Any, position: int | None) -> Any:
+            if not isinstance(twin, Tensor):
+                return twin
+            for target in self.targets:
+                if cast(SpecTensor, target).twin is twin:
+                    return target
+            viewed = next((one for one in self.specs if share_memory(one.twin, twin)), None)
+            memory = Memory(step, self.plain) if viewed is None else viewed.memory
+            place = CPU if device == META else device
+            return spec_tensor(twin, place, Output(step, position), memory)
+
+        if isinstance(twins, tuple | list):
+            return type(twins)([wrap(twin, position) for position, twin in enumerate(twins)])
+        return wrap(twins, None)
 
 
-def _run_on_twins(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
-    def on_meta(leaf: Any) -> Any:
+def on_meta(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    def moved(leaf: Any) -> Any:
         if isinstance(leaf, Tensor):
             return leaf.twin if isinstance(leaf, SpecTensor) else _twin(leaf)
         return META if isinstance(leaf, torch.device) else leaf
 
-    try:
-        return operator(*map_leaves(on_meta, args), **map_leaves(on_meta, kwargs))
-    except NotImplementedError:
-        raise UninitializedError(f"{operator} needs the values of a spec's tensor") from None
+    return operator(*map_leaves(moved, args), **map_leaves(moved, kwargs))
 
 
-def _results(
-    step: Step,
-    twins: Any,
-    inputs: list[Tensor],
-    written: list[SpecTensor],
-    kwargs: Mapping[str, Any],
-) -> Any:
-    device = kwargs.get("device") or (inputs[0].device if inputs else CPU)
+def is_dense(tensor: Tensor) -> bool:
+    return tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
 
-    def wrap(twin: Any, position: int | None) -> Any:
-        if not isinstance(twin, Tensor):
-            return twin
-        for target in written:
-            if target.twin is twin:
-                return target
-        viewed = (
-            spec.memory
-            for spec in inputs
-            if isinstance(spec, SpecTensor) and share_memory(spec.twin, twin)
+
+def _expect(answer: bool, expected: bool) -> Tensor:
+    if answer != expected:
+        raise SpecError(
+            "its constructor tested a value that it had drawn, and the seed gives another answer. "
+            "Compute with tensors alone, or move that code into gt.parameter(shape, init=...)"
         )
-        memory = next(viewed, None) or Memory(step)
-        return SpecTensor(twin, CPU if device == META else device, Output(step, position), memory)
-
-    if isinstance(twins, tuple | list):
-        return type(twins)([wrap(twin, position) for position, twin in enumerate(twins)])
-    return wrap(twins, None)
+    return torch.empty(0)
 
 
 def _reshape_in_place(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Tensor:
     """`t_`, `unsqueeze_` and the like: point the tensor at the matching view."""
-    target: Tensor = args[0]
+    target: SpecTensor = args[0]
+    name = operator.overloadpacket.__name__
     if operator is aten.set_.source_Tensor:
         target.data = args[1]
-        return target
-    name = operator.overloadpacket.__name__
-    if name.startswith(("resize", "set")):
-        raise SpecError(f"{name} cannot be replayed on a spec's tensor: call it on the model")
-    view = getattr(getattr(aten, name.removesuffix("_")), operator._overloadname or "default")
-    target.data = record(view, args, kwargs)
+    elif name.startswith(("resize", "set")):
+        target.data = operator(target.constant_value(name), *args[1:], **kwargs)
+    else:
+        view = getattr(getattr(aten, name.removesuffix("_")), operator._overloadname or "default")
+        target.data = record(view, args, kwargs)
     return target
 
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gradtyped.model.spec import draws, seeds
-from gradtyped.model.spec.default_generator import as_default
+from gradtyped.model.spec import constructors
+from gradtyped.model.streams import seeds
+from gradtyped.model.streams.default_generator import as_default
 
 _clock = itertools.count()
-_time_of = attrgetter("time")
+_time_of, _is_plain = attrgetter("time"), attrgetter("plain")
 _NOTHING = nullcontext()
 _NUMBERS = frozenset({int, float})
 # The same operators, for a third of the cost of a call through `torch.ops`.
@@ -33,20 +34,17 @@ class Step:
     operator: Callable[..., Any]
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+    # The steps whose values it reads, and those that only give it memory to work on.
     after: tuple["Step", ...] = ()
+    needs: tuple["Step", ...] = ()
     random: bool = False
     takes_generator: bool = False
     # Whether the result may still show the memory that `torch.empty` returned.
     blank: bool = False
-    # Whether it ran on real tensors, in a constructor.
-    traced: bool = False
-    # Whether its constants were drawn in a way that another process would not repeat.
-    unrepeatable: bool = False
-    # The state of torch's generator before it ran on real tensors.
-    drawn_from: bytes = b""
+    # Whether all the memory that it works on is plain.
+    plain: bool = False
     time: int = field(default_factory=_clock.__next__)
-    # The constructor that recorded it, which knows whether its constants may have been drawn.
-    watch: draws.Watch | None = field(default_factory=draws.current.get)
+    run: constructors.Run | None = field(default_factory=constructors.current)
 
 
 class Output(NamedTuple):
@@ -61,8 +59,12 @@ class Memory:
     """The storage that a tensor and its views would share."""
 
     last_write: Step
+    # Whether a `gt.Model`'s constructor made it with plain torch. See `draws_in_order`.
+    plain: bool = False
     pinned_dtype: bool = False
     born: int = field(default_factory=_clock.__next__)
+    # Gives the NumPy array that stands for it, while that lives.
+    lent: Callable[[], object] | None = None
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
@@ -74,15 +76,25 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def history(*ends: Step) -> list[Step]:
+def history(*ends: Step, only_read: bool = False) -> list[Step]:
     """These steps and all that they depend on, oldest first."""
     found, pending = set(ends), list(ends)
     for step in pending:
-        for earlier in step.after:
+        for earlier in step.after if only_read else step.after + step.needs:
             if earlier not in found:
                 found.add(earlier)
                 pending.append(earlier)
     return sorted(found, key=_time_of)
+
+
+def draws_in_order(source: Step, memory: Memory) -> list[Step]:
+    """A tensor's random steps, in the order that numbers their streams.
+
+    The seeds that users hold fix this order. Draws on plain memory come last, and count only if
+    their values are read. Any other also counts if a view was taken before it was overwritten.
+    """
+    ends = (memory.last_write,) if memory.plain else (source, memory.last_write)
+    return sorted((step for step in history(*ends, only_read=True) if step.random), key=_is_plain)
 
 
 def copy_steps(steps: Iterable[Step], copies: dict[Step, Step]) -> None:
@@ -98,6 +110,7 @@ def copy_steps(steps: Iterable[Step], copies: dict[Step, Step]) -> None:
                 args=map_leaves(moved, step.args),
                 kwargs=map_leaves(moved, step.kwargs),
                 after=tuple(copies[earlier] for earlier in step.after),
+                needs=tuple(copies[earlier] for earlier in step.needs),
             )
 
 
@@ -105,16 +118,16 @@ def repeat(step: Step, made: Output | None = None, after: tuple[Step, ...] = ())
     """The same call, as if it were recorded now. With `made`, that is its first argument."""
     args = step.args if made is None else (made, *step.args[1:])
     return Step(
-        step.operator, args, step.kwargs, after, step.random, step.takes_generator, step.blank
+        step.operator, args, step.kwargs, after, (), step.random, step.takes_generator, step.blank
     )
 
 
 def replay(
-    steps: list[Step], result: Output, streams: Mapping[Step, str | bytes], blank: int | None = None
+    steps: list[Step], result: Output, streams: Mapping[Step, str], blank: int | None = None
 ) -> Tensor:
-    """Run a history on the CPU. Each random step draws from the stream with that name or state.
+    """Run a history on the CPU. A random step draws from the stream that `streams` names.
 
-    `blank` is what the memory from `torch.empty` holds.
+    An unnamed one is a trial, or is overwritten. `blank` is what the memory of `torch.empty` holds.
     """
     values: dict[Step, Any] = {}
 
@@ -126,16 +139,16 @@ def replay(
         return CPU if kind is torch.device else leaf
 
     with torch.no_grad() if torch.is_grad_enabled() else _NOTHING:
-        for step in steps:
+        for position, step in enumerate(steps):
             args = [leaf if type(leaf) in _NUMBERS else value(leaf) for leaf in step.args]
             kwargs = (
                 {name: value(leaf) for name, leaf in step.kwargs.items()} if step.kwargs else {}
             )
             operator: Any = _BINDINGS.get(id(step.operator), step.operator)
             if step.takes_generator:
-                kwargs["generator"] = seeds.stream(streams[step])
+                kwargs["generator"] = seeds.stream(streams.get(step) or str(position))
             if step.random and not step.takes_generator:
-                with as_default(seeds.stream(streams[step])):
+                with as_default(seeds.stream(streams.get(step) or str(position))):
                     values[step] = operator(*args, **kwargs)
             else:
                 values[step] = operator(*args, **kwargs)

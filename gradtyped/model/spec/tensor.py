@@ -1,23 +1,30 @@
 """A tensor that has a type and a history, but no values."""
 
 import sys
+import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn, Self, cast
+from types import FrameType, SimpleNamespace
+from typing import Any, NoReturn, cast
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from gradtyped.model.errors import SpecError, UninitializedError
-from gradtyped.model.spec.steps import Memory, Output, Step, copy_steps, history, replay
+from gradtyped.model.spec import constructors, steps
+from gradtyped.model.spec.steps import Memory, Output, Step
+from gradtyped.model.streams import own_seed
 
 # Keys in the memo of `copy.deepcopy` that change what the copy of a `SpecTensor` is.
 REDRAW = "gradtyped: steps copied so far"
 BUILD = "gradtyped: the function that gives a tensor its values"
+_NEW_PARAMETER = torch.nn.Parameter.__new__.__code__
+TRUNCATED_NORMAL = torch.nn.init._no_grad_trunc_normal_.__code__
 
 
 class SpecTensor(Tensor):
-    """Records what is written to it, and refuses to be read.
+    """Records what is written to it, and can be read only where the seed has no say.
 
     It reports the device it is meant for, not `meta`, on which `torch.nn.init` skips its work.
     """
@@ -28,19 +35,11 @@ class SpecTensor(Tensor):
     memory: Memory
 
     @staticmethod
-    def __new__(
-        cls: type["SpecTensor"], twin: Tensor, device: torch.device, source: Output, memory: Memory
-    ) -> "SpecTensor":
-        self: SpecTensor = Tensor._make_wrapper_subclass(
-            cls,
-            twin.shape,
-            strides=twin.stride(),
-            storage_offset=twin.storage_offset(),
-            dtype=twin.dtype,
-            device=device,
-        )
-        self.twin, self.source, self.memory = twin, source, memory
-        return self
+    def __new__(cls: Any, data: Tensor, requires_grad: bool = True, **_: object) -> Any:
+        # Loaders make a parameter's replacement with `type(parameter)(data, **vars(parameter))`.
+        return torch.nn.Parameter(data, requires_grad)
+
+    def __init__(self, *_: object, **__: object) -> None: ...
 
     __torch_function__ = cast(Any, torch._C._disabled_torch_function_impl)
 
@@ -53,31 +52,79 @@ class SpecTensor(Tensor):
         return record(operator, args, kwargs or {}) if types == (cls,) else NotImplemented
 
     def history(self) -> list[Step]:
-        return history(self.source.step, self.memory.last_write)
+        return steps.history(self.source.step, self.memory.last_write)
 
-    def constant_value(self) -> Tensor:
-        """The values, where they do not depend on the seed."""
-        steps = self.history()
-        if self.memory.last_write.blank or any(step.random for step in steps):
-            self._refuse_read()
-        with torch.utils._python_dispatch._disable_current_modes():
-            return replay(steps, self.source, {})
+    def draws(self) -> list[Step]:
+        return steps.draws_in_order(self.source.step, self.memory)
+
+    def open_run(self) -> constructors.Run | None:
+        """The constructor that made it, if that is still running, perhaps in another thread."""
+        runs = self.source.step.run.and_outer() if self.source.step.run else ()
+        return next((run for run in runs if run.is_open), None)
+
+    def trial_value(self) -> Tensor:
+        """What it holds for some seed."""
+        with _disable_current_modes(), torch._C.DisableTorchFunction():
+            return steps.replay(self.history(), self.source, {}, blank=0).to(self.device)
+
+    def constant_value(self, reader: str) -> Tensor:
+        if self.draws():
+            self.refuse_read(reader)
+        return self.trial_value()
+
+    def refuse_read(self, reader: str) -> NoReturn:
+        run = self.open_run()
+        if run is None:
+            raise UninitializedError(
+                f"{reader} needs the values of a spec's tensor, which has none"
+            )
+        error = SpecError(
+            f"{reader} needs the values of a tensor that has none until gt.initialize draws them. "
+            "Compute and write with torch's operations alone, or move that code into "
+            "gt.parameter(shape, init=...), or build that part outside and pass it in"
+        )
+        if constructors.current() is None:
+            run.failure = error
+        raise error
 
     def covers_memory(self) -> bool:
         twin = self.twin
-        return twin.is_contiguous() and twin.nbytes == twin.untyped_storage().nbytes()
-
-    def overwrite_with(self, fill: Callable[..., object], *, takes_generator: bool) -> None:
-        """Record a call that writes every element and may be random, without tracing into it."""
-        after, whole = (self.source.step, self.memory.last_write), self.covers_memory()
-        self.memory.last_write = Step(
-            fill,
-            (self.source,),
-            after=after[:1] if whole else after,
-            random=True,
-            takes_generator=takes_generator,
-            blank=not whole and self.memory.last_write.blank,
+        is_dense = twin.is_contiguous() or (
+            self.memory.plain and torch.ops.aten.is_non_overlapping_and_dense(twin)
         )
+        return is_dense and twin.nbytes == twin.untyped_storage().nbytes()
+
+    def note_write(self, step: Step) -> None:
+        if self.memory.lent is not None and self.memory.lent() is not None:
+            raise SpecError("the NumPy array of this tensor would miss the write: take a .copy()")
+        self.memory.last_write = step
+
+    def overwrite_with(
+        self, fill: Callable[..., object], *rest: object, random: bool = True, takes_generator: bool
+    ) -> None:
+        """Record a call that writes every element, without tracing into it."""
+        source, plain = (self.source.step,), self.memory.plain
+        read = () if self.covers_memory() else (self.memory.last_write,)
+        after, needs = (read, source) if plain else (source + read, ())
+        args, blank = (self.source, *rest), any(step.blank for step in read)
+        self.note_write(Step(fill, args, {}, after, needs, random, takes_generator, blank, plain))
+
+    def stop_being_plain(self) -> None:
+        """From here on its draws are numbered as those of `gt.parameter` are."""
+        if self.memory.plain and self.draws():
+            after, needs = (self.memory.last_write,), (self.source.step,)
+            self.source = Output(Step(Tensor.detach, (self.source,), {}, after, needs))
+            self.memory.plain = False
+
+    def detach(self) -> Tensor:
+        # Each parameter is made with this, and the way through the dispatcher is long.
+        if not self.memory.plain:
+            return super().detach()
+        caller = sys._getframe(1)
+        if caller.f_code is _NEW_PARAMETER and caller.f_locals["cls"] is not torch.nn.Parameter:
+            self.refuse_read("a subclass of Parameter")
+        with torch._C.DisableTorchFunction():
+            return spec_tensor(self.twin, self.device, self.source, self.memory)
 
     @property
     def data(self) -> Tensor:
@@ -87,21 +134,38 @@ class SpecTensor(Tensor):
     def data(self, value: Tensor) -> None:
         from gradtyped.model.spec.recording import constant
 
-        new = value if isinstance(value, SpecTensor) else constant(value)
+        new = value if isinstance(value, SpecTensor) else constant(value, self.memory.plain)
+        if new is not value and (run := self.open_run()):
+            [*run.and_outer()][-1].assigned.append((value, new.source.step.args[0]))
+        if new.memory.plain and not self.memory.plain:
+            new = cast(SpecTensor, new.detach().clone())
+            new.stop_being_plain()
+            new.memory.plain = False
         cast(Any, Tensor.data).__set__(self, new)
         self.twin, self.source, self.memory = new.twin, new.source, new.memory
 
     @property
     def is_meta(self) -> bool:  # type: ignore[override]
-        # `trunc_normal_` loops until its samples fit, which cannot be traced. This is the
-        # only question it asks beforehand, and on a yes it leaves the work to us.
         caller = sys._getframe(1)
-        if caller.f_code is not torch.nn.init._no_grad_trunc_normal_.__code__:
-            return False
-        arguments = caller.f_locals
-        refuse_generator(arguments["generator"])
-        settings = {name: arguments[name] for name in ("mean", "std", "a", "b")}
-        self.overwrite_with(partial(torch.nn.init.trunc_normal_, **settings), takes_generator=True)
+        return caller.f_code is TRUNCATED_NORMAL and self.draw_truncated(caller)
+
+    def draw_truncated(self, caller: FrameType) -> bool:
+        """Do the work of `trunc_normal_`, which loops until its samples fit and cannot be traced.
+
+        Beforehand it asks only whether its tensor is meta, and on a yes it returns.
+        """
+        settings = {name: caller.f_locals[name] for name in ("mean", "std", "a", "b")}
+        generator = caller.f_locals["generator"]
+        if not own_seed.is_fixed(generator, self.memory.plain):
+            fill = partial(torch.nn.init.trunc_normal_, **settings)
+            self.overwrite_with(fill, takes_generator=True)
+            return True
+        values = self.trial_value()
+        with _disable_current_modes(), torch._C.DisableTorchFunction():
+            torch.nn.init.trunc_normal_(values, **settings, generator=generator)
+        if run := self.open_run():
+            run.note_draw()
+        self.detach().copy_(values)
         return True
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
@@ -111,25 +175,51 @@ class SpecTensor(Tensor):
         vars(copy).update(attributes(self))
         return copy.requires_grad_(self.requires_grad)
 
-    def _redrawn(self, memo: dict[Any, Any]) -> Self:
-        copies = memo[REDRAW]
-        copy_steps(self.history(), copies)
-        fresh = Memory(copies[self.memory.last_write], self.memory.pinned_dtype)
+    def _redrawn(self, memo: dict[Any, Any]) -> "SpecTensor":
+        copies, memory = memo[REDRAW], self.memory
+        steps.copy_steps(self.history(), copies)
+        fresh = Memory(copies[memory.last_write], memory.plain, memory.pinned_dtype)
         source = Output(copies[self.source.step], self.source.position)
-        return type(self)(self.twin, self.device, source, memo.setdefault(id(self.memory), fresh))
+        copy = spec_tensor(self.twin, self.device, source, memo.setdefault(id(memory), fresh))
+        copy.stop_being_plain()
+        return copy
 
     def tolist(self) -> Any:
-        return self.constant_value().tolist()
+        return self.constant_value(".tolist()").tolist()
 
-    def numpy(self, *, force: bool = False) -> NoReturn:
-        # A write through the array would be lost.
-        self._refuse_read()
+    # `torch.tensor([a, b])` calls these, and hides its operators from a subclass.
+    def __float__(self) -> float:
+        return float(self.constant_value("float()"))
+
+    def __index__(self) -> int:
+        return self.constant_value("an index").__index__()
+
+    def __format__(self, form: str) -> str:
+        return format(self.constant_value("format()"), form) if form else repr(self)
+
+    def numpy(self, *, force: bool = False) -> Any:
+        values, last = self.constant_value(".numpy()"), self.memory.last_write
+        with _disable_current_modes(), torch._C.DisableTorchFunction():
+            array = values.numpy(force=force)
+        check = partial(_refuse_change, values.cpu().numpy(), array.tobytes())
+        self.memory.last_write = Step(check, after=(last,), blank=last.blank)
+        self.memory.lent = weakref.ref(array)
+        return array
 
     def data_ptr(self) -> NoReturn:
-        self._refuse_read()
+        self.refuse_read(".data_ptr()")
 
-    def untyped_storage(self) -> NoReturn:
-        self._refuse_read()
+    def _typed_storage(self) -> NoReturn:
+        self.refuse_read("its storage")
+
+    def __dlpack__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self.refuse_read("DLPack")
+
+    def untyped_storage(self) -> Any:
+        if self.open_run() is None:
+            self.refuse_read(".untyped_storage()")
+        # Loaders ask this to find tied weights, and leave out a tensor that has no address.
+        return SimpleNamespace(data_ptr=lambda: 0, nbytes=self.twin.untyped_storage().nbytes)
 
     def __reduce_ex__(self, protocol: object) -> NoReturn:
         raise UninitializedError("a spec has no values to save")
@@ -137,15 +227,28 @@ class SpecTensor(Tensor):
     def __repr__(self, *, tensor_contents: object = None) -> str:  # type: ignore[override]
         return f"SpecTensor(shape={tuple(self.shape)}, dtype={self.dtype}, device='{self.device}')"
 
-    def _refuse_read(self) -> NoReturn:
-        raise UninitializedError(f"{self!r} belongs to a spec, and has no values to read")
+
+def spec_tensor(twin: Tensor, device: torch.device, source: Output, memory: Memory) -> SpecTensor:
+    tensor: SpecTensor = Tensor._make_wrapper_subclass(
+        SpecTensor,
+        twin.shape,
+        strides=twin.stride(),
+        storage_offset=twin.storage_offset(),
+        dtype=twin.dtype,
+        device=device,
+    )
+    if twin.is_conj() or twin.is_neg():
+        torch._C._set_conj(tensor, twin.is_conj())
+        torch._C._set_neg(tensor, twin.is_neg())
+    tensor.twin, tensor.source, tensor.memory = twin, source, memory
+    return tensor
 
 
-def refuse_generator(generator: object) -> None:
-    if generator is not None:
+def _refuse_change(array: Any, before: bytes) -> None:
+    if array.tobytes() != before:
         raise SpecError(
-            "a spec's tensors draw from the seed given to gt.initialize: remove generator=, "
-            "or write to the model after initialising it"
+            "it was written through .numpy(), which a spec cannot record: write to the tensor "
+            "itself, or fill an array first and then call torch.from_numpy"
         )
 
 

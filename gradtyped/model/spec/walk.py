@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from inspect import isroutine
 from itertools import islice
 from logging import Logger
 from types import FunctionType, ModuleType
@@ -15,6 +16,9 @@ from torch.nn.parameter import is_lazy
 from gradtyped.model.errors import SpecError
 
 TABLES = frozenset(vars(Module()))
+# The attribute in which a spec keeps the conditions of its constructor.
+CONDITIONS = "_conditions"
+_NOT_HELD = TABLES | {CONDITIONS}
 ATOMS = frozenset({int, float, bool, str, type(None)})
 # How far to look into an attribute, which may be a whole vocabulary or data set.
 _DEPTH, _ITEMS = 3, 1024
@@ -44,7 +48,7 @@ def named_tensors(root: Module) -> Iterator[tuple[str, Tensor]]:
 
 def held_values(module: Module) -> Iterator[tuple[str, Any]]:
     """What a module holds outside torch's tables, also in a list, an object or a closure."""
-    pending = [item for item in vars(module).items() if item[0] not in TABLES]
+    pending = [item for item in vars(module).items() if item[0] not in _NOT_HELD]
     seen: set[int] = set()
     for name, value in pending:
         if type(value) in ATOMS or isinstance(value, Module) or id(value) in seen:
@@ -53,6 +57,17 @@ def held_values(module: Module) -> Iterator[tuple[str, Any]]:
         yield name, value
         if name.count(".") < _DEPTH:
             pending += ((f"{name}.{key}", part) for key, part in islice(_parts(value), _ITEMS))
+
+
+def loose_tensors(root: Module) -> Iterator[tuple[str, str, Tensor, bool]]:
+    """Those in plain attributes, and whether a hook such as `weight_norm` computes each anew."""
+    for path, module in root.named_modules():
+        for name, value in held_values(module):
+            if isinstance(value, Tensor):
+                hooks = [one for one in module._forward_pre_hooks.values() if not isroutine(one)]
+                names = [getattr(one, key, "") for one in hooks for key in ("name", "_tensor_name")]
+                recomputes = name in names or (bool(hooks) and not value.is_leaf)
+                yield path, name, value, recomputes
 
 
 def _parts(value: Any) -> Iterable[tuple[object, Any]]:

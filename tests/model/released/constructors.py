@@ -181,7 +181,7 @@ FIXED_DRAWS = {
     "own seed": own_seed(torch.manual_seed),
     "own seed, directly": own_seed(lambda seed: torch.default_generator.manual_seed(seed + 1)),
     "generator": lambda _: Parameter(torch.randn(3, generator=seeded(1)) + torch.rand(3)),
-    "generator in place": changed(lambda layer: layer.weight[1].normal_(generator=seeded(1))),
+    "generator in place": changed(lambda layer: layer.weight.normal_(generator=seeded(1))),
     "NumPy": lambda _: Parameter(torch.from_numpy(np.random.RandomState(0).rand(3))),
 }
 SPECS = {name: lambda build=build: Built(build) for name, build in (DRAWS | FIXED_DRAWS).items()}

@@ -1,22 +1,18 @@
 """Separately initialised copies of a spec, and the cases in which there can be none."""
 
-import copy
 import weakref
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from torch import Tensor
 from torch.nn import Module, Parameter
 
 from gradtyped.model.errors import SpecError
+from gradtyped.model.spec import outside_values
 from gradtyped.model.spec.copying import collector_paused, copy_tree
-from gradtyped.model.spec.drawn import origins
-from gradtyped.model.spec.drawn.models import drawn_tensors
-from gradtyped.model.spec.fixed import maybe_drawn, shared_randomness
-from gradtyped.model.spec.guards import guard_forward
-from gradtyped.model.spec.tensor import REDRAW, SpecTensor, is_spec
-from gradtyped.model.spec.walk import named_tensors
+from gradtyped.model.spec.outside_values import is_uniform, takers_of_values
+from gradtyped.model.spec.tensor import REDRAW, SpecTensor
+from gradtyped.model.spec.walk import held_values, join, named_tensors, own_tensors
 
 # For each Vector, its template and the parameters that were copied from it.
 _templates: "weakref.WeakKeyDictionary[Module, tuple[weakref.ref[Module], list[Any]]]"
@@ -25,42 +21,51 @@ _templates = weakref.WeakKeyDictionary()
 
 def separate_copies(template: Module, count: int, vector: Module) -> list[Module]:
     refuse_broken_ties(template)
-    stand_ins = _stand_ins(template)
     if count > 1:
-        for key in maybe_drawn(template, stand_ins):
+        for key in _maybe_drawn(template):
             raise SpecError(
                 f"{key} of this {type(template).__name__} already has values, which would be the "
                 f"same in all {count} copies. Make it with torch inside `with gt.deferred():` (or "
                 "use gt.nn, gt.parameter and gt.buffer), or write gt.Vector(n, lambda i: ...)"
             )
-        for problem in shared_randomness(template):
+        for problem in _shared_randomness(template):
             raise SpecError(f"{problem} in all {count} copies: write gt.Vector(n, lambda i: ...)")
     _templates[vector] = weakref.ref(template), [weakref.ref(p) for p in template.parameters()]
     with collector_paused():
-        return [_separate_copy(template, stand_ins) for _ in range(count)]
+        return [copy_tree(template, {REDRAW: {}}) for _ in range(count)]
 
 
-def _stand_ins(template: Module) -> dict[int, Tensor]:
-    """Spec tensors for the real ones that its constructors drew, by the id of the real one."""
-    tensors = {id(tensor): tensor for _, tensor in drawn_tensors(template)}
-    # Stand-ins would share no memory, and so cut a tie.
-    starts = Counter(tensor.data_ptr() for tensor in tensors.values())
-    found = {}
-    for place, tensor in tensors.items():
-        if starts[tensor.data_ptr()] == 1 and is_spec(twin := origins.as_spec(tensor)):
-            twin = Parameter(twin, tensor.requires_grad) if isinstance(tensor, Parameter) else twin
-            vars(twin).update(vars(tensor))
-            found[place] = twin
-    return found
+def _shared_randomness(template: Module) -> Iterator[str]:
+    """Whatever else than a tensor would make copies act alike."""
+    for path, module in template.named_modules():
+        if vars(module).get(outside_values.DREW):
+            yield (
+                f"the constructor of {type(module).__name__} takes values that the seed does not "
+                "govern (from NumPy, random or a generator of its own), which would be the same"
+            )
+        for name, value in held_values(module):
+            if isinstance(value, outside_values.GENERATORS):
+                yield f"{join(path, name)} is a random generator, which would draw the same"
 
 
-def _separate_copy(template: Module, stand_ins: dict[int, Tensor]) -> Module:
-    memo: dict[Any, Any] = {REDRAW: {}}
-    memo.update({place: copy.deepcopy(twin, memo) for place, twin in stand_ins.items()})
-    result = copy_tree(template, memo)
-    for module in result.modules() if stand_ins else ():
-        guard_forward(module)
-    return result
+def _maybe_drawn(module: Module, path: str = "", computed: Collection[str] = ()) -> Iterator[str]:
+    """The keys of the tensors that would be equal in every copy, and are not known to be meant so.
+
+    `computed` holds the keys that the modules above vouch for.
+    """
+    if own := vars(module).get(outside_values.COMPUTED):
+        computed = {*computed, *(join(path, key) for key in own)}
+    for name, tensor in [*own_tensors(module), *vars(module).items()]:
+        if not isinstance(tensor, Tensor):
+            continue
+        if isinstance(tensor, SpecTensor):
+            is_vouched = all(run and run.is_repeatable() for run in takers_of_values(tensor))
+        else:
+            is_vouched = join(path, name) in computed or not tensor.is_leaf or is_uniform(tensor)
+        if not is_vouched:
+            yield join(path, name)
+    for name, child in module.named_children():
+        yield from _maybe_drawn(child, join(path, name), computed)
 
 
 def refuse_deep_copies(owner: Module, layers: list[Module]) -> None:
@@ -107,9 +112,7 @@ def _origins(parameter: Tensor) -> list[int]:
 
 
 def _draws(parameter: Tensor) -> list[int]:
-    twin = parameter if isinstance(parameter, SpecTensor) else origins.as_spec(parameter)
-    steps = twin.history() if isinstance(twin, SpecTensor) else []
-    return [id(step) for step in steps if step.random]
+    return list(map(id, parameter.draws())) if isinstance(parameter, SpecTensor) else []
 
 
 def refuse_broken_ties(spec: Module) -> None:

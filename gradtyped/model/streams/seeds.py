@@ -38,13 +38,11 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def stream(name: str | bytes) -> torch.Generator:
-    """A CPU generator whose whole state follows from `name`, or is these bytes.
+def stream(name: str) -> torch.Generator:
+    """A CPU generator whose whole state follows from `name`.
 
     `manual_seed` keeps 32 bits, so two of a large model's tensors could come out equal.
     """
-    if isinstance(name, bytes):
-        return torch.Generator().set_state(torch.frombuffer(bytearray(name), dtype=torch.uint8))
     _scratch.state[_WORDS] = hashlib.shake_128(name.encode()).digest(_WORDS.stop - _WORDS.start)
     return torch.Generator().set_state(_scratch.tensor)
 

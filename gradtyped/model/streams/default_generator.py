@@ -7,12 +7,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gradtyped.model.spec.compiling import never_compiled
+from gradtyped.model.compiling import never_compiled
 
 _C: Any = torch._C
 # A dispatch key that torch leaves free, and that a thread switches on for itself. Unlike a dispatch
@@ -30,10 +31,16 @@ _DRAWS = (
 )
 _INSTALLING = threading.Lock()
 _libraries: list[torch.library.Library] = []
+# One entry for each block, in any thread, that has a stand-in.
+_blocks: list[None] = []
+# The seeds that `torch.manual_seed` was given during those blocks.
+given_seeds: set[int] = set()
 
 
 class _Local(threading.local):
     generator: torch.Generator | None = None
+    # What `torch.get_rng_state` and its siblings act on. Checkpointing replays that state.
+    stand_in: Any = torch.default_generator
 
 
 _local = _Local()
@@ -47,7 +54,7 @@ def as_default(generator: torch.Generator) -> Iterator[None]:
             _install()
     outer, _local.generator = _local.generator, generator
     try:
-        with _C._IncludeDispatchKeyGuard(_KEY):
+        with standing_in(generator), _C._IncludeDispatchKeyGuard(_KEY):
             yield
     finally:
         _local.generator = outer
@@ -58,11 +65,43 @@ def is_default(generator: Any) -> bool:
     return generator is None or generator._cdata == _C.default_generator._cdata
 
 
-class _ThisThreads:
-    """What `torch.get_rng_state` and its siblings act on. Checkpointing replays that state."""
+def stand_in() -> Any:
+    return _local.stand_in
 
+
+@contextmanager
+def standing_in(generator: object) -> Iterator[None]:
+    """Let the functions of `torch.random` act on this object, in this thread."""
+    outer, _local.stand_in = _local.stand_in, generator
+    with _INSTALLING:
+        _blocks.append(None)
+        vars(torch.random)["default_generator"] = _ThisThreads()
+        torch.random.__class__ = _ShowingTheGenerator
+    try:
+        yield
+    finally:
+        _local.stand_in = outer
+        with _INSTALLING:
+            _blocks.pop()
+            if not _blocks:
+                vars(torch.random)["default_generator"] = _C.default_generator
+                torch.random.__class__ = ModuleType
+                given_seeds.clear()
+
+
+class _ThisThreads:
     def __getattr__(self, name: str) -> Any:
-        return getattr(_local.generator or torch.default_generator, name)
+        return getattr(_local.stand_in, name)
+
+    def manual_seed(self, seed: int) -> Any:
+        given_seeds.add(seed % 2**64)
+        return _local.stand_in.manual_seed(seed)
+
+
+class _ShowingTheGenerator(ModuleType):
+    """Only the module's own functions get the proxy, which torch's operators would refuse."""
+
+    default_generator = property(lambda _: _C.default_generator)
 
 
 def _install() -> None:
@@ -76,7 +115,6 @@ def _install() -> None:
             if _C._dispatch_has_kernel(operator.name()):
                 draws.impl(operator, partial(_draw, operator), _KEY_NAME)
     draws.impl("native_dropout", _native_dropout, _KEY_NAME)
-    vars(torch.random)["default_generator"] = _ThisThreads()
     _libraries.extend((others, draws))
 
 

@@ -1,0 +1,60 @@
+"""Whether a constructor has seeded torch's generator itself, and so means its draws to be fixed."""
+
+from contextlib import AbstractContextManager
+from ctypes import string_at
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradtyped.model.streams.default_generator import given_seeds, is_default, stand_in, standing_in
+
+
+class _Listener:
+    """Passes each call on to the generator."""
+
+    def __init__(self, generator: Any) -> None:
+        self._generator, self._is_seeded, self._start = generator, False, generator.get_state()
+        # Each state that was taken, as by `fork_rng`, and whether the constructor had seeded it.
+        self._taken = [(self._start, False)]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._generator, name)
+
+    def manual_seed(self, seed: int) -> Any:
+        self._is_seeded = True
+        return self._generator.manual_seed(seed)
+
+    def get_state(self) -> Tensor:
+        state: Tensor = self._generator.get_state()
+        self._taken.append((state, self.is_seeded()))
+        return state
+
+    def set_state(self, state: Tensor) -> Any:
+        taken = [was for one, was in self._taken if one is state]
+        taken += (was for one, was in self._taken if _equal(one, state))
+        self._is_seeded = taken[0] if taken else True
+        return self._generator.set_state(state)
+
+    def is_seeded(self) -> bool:
+        seed, state = self._generator.initial_seed(), self._generator.get_state()
+        # `torch.default_generator.manual_seed` does not pass through here.
+        if not (self._is_seeded or seed in given_seeds or _equal(state, self._start)):
+            self._is_seeded = _equal(state, torch.Generator().manual_seed(seed).get_state())
+        return self._is_seeded
+
+
+def listening() -> AbstractContextManager[None]:
+    return standing_in(_Listener(stand_in()))
+
+
+def is_fixed(generator: object, plain: bool) -> bool:
+    """Whether the program, and not the seed of `gt.initialize`, decides a draw."""
+    listener = stand_in()
+    is_seeded = plain and isinstance(listener, _Listener) and listener.is_seeded()
+    return is_seeded or not is_default(generator)
+
+
+def _equal(first: Tensor, second: Tensor) -> bool:
+    """`torch.equal` would take as long as to record a draw."""
+    return string_at(first.data_ptr(), first.nbytes) == string_at(second.data_ptr(), second.nbytes)
