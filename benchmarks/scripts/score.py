@@ -19,15 +19,19 @@ from pathlib import Path
 # Only their source is read, so they are installed without dependencies.
 LIBRARIES = [
     "accelerate==1.16.0",
+    "datasets==5.2.0",
+    "diffusers==0.44.0",
     "gymnasium==1.4.0",
     "hydra-core==1.3.8",
     "lightning==2.6.6",
     "omegaconf",
     "pandas==3.1.2",
+    "peft==0.22.0",
     "pillow==13.0.0",
     "pytorch-lightning==2.6.6",
     "scikit-learn==1.9.1",
     "timm==1.0.32",
+    "torch-geometric==2.8.1",
     "torchmetrics==1.9.0",
     "torchvision==0.29.1",
     "tqdm==4.70.2",
@@ -57,10 +61,20 @@ def first_error(program: Path, bug: dict | None, site: Path) -> str | None:
     return None
 
 
+def checked_out(case: dict, clones: Path, folder: Path) -> Path:
+    """A public script, of which no copy is kept here."""
+    clone = clones / case["repo"].replace("/", "+")
+    program = folder / Path(case["path"]).name
+    command = ["git", "-C", clone, "show", f"{case['commit']}:{case['path']}"]
+    program.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    return program
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="projects or reports")
+    parser.add_argument("folder", type=Path, help="projects, reports, recent or public")
     parser.add_argument("site", type=Path, help="a folder outside the project, for the libraries")
+    parser.add_argument("--clones", type=Path, help="for public: a folder of clones named owner+name")
     parser.add_argument("--min", type=float, default=0, help="fail below this percentage")
     parser.add_argument("--verbose", action="store_true", help="list each mistake and its message")
     args = parser.parse_args()
@@ -68,10 +82,13 @@ def main() -> int:
     if not site.exists():
         options = ["--quiet", "--no-deps", "--no-compile", "--target", site]
         subprocess.run([sys.executable, "-m", "pip", "install", *options, *LIBRARIES], check=True)
+    scratch = tempfile.TemporaryDirectory()
     count: Counter[str] = Counter()
     for table in sorted(args.folder.glob("*.toml")):
         case, program = tomllib.loads(table.read_text()), table.with_suffix("")
         program = program if program.is_dir() else table.with_suffix(".py")
+        if "repo" in case:
+            program = checked_out(case, args.clones, Path(scratch.name))
         if "hub" in case:  # A user who has run the program has these files in the cache.
             from huggingface_hub import snapshot_download
 
