@@ -74,7 +74,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="projects, reports, recent or public")
     parser.add_argument("site", type=Path, help="a folder outside the project, for the libraries")
-    parser.add_argument("--clones", type=Path, help="for public: a folder of clones named owner+name")
+    parser.add_argument(
+        "--clones", type=Path, help="for public: a folder of clones named owner+name"
+    )
     parser.add_argument("--min", type=float, default=0, help="fail below this percentage")
     parser.add_argument("--verbose", action="store_true", help="list each mistake and its message")
     args = parser.parse_args()

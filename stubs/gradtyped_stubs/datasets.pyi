@@ -255,6 +255,9 @@ class DatasetDict:
     def __setitem__(self, name, split):
         self._splits[name] = split
 
+    def __delitem__(self, name):
+        self._splits.pop(name)
+
     def __getattr__(self, name):
         def for_each_split(*arguments, **options):
             result = DatasetDict(

@@ -25,12 +25,15 @@ def inject_adapter_in_model(peft_config, model, *arguments, **options):
 class _Tuner(Module):
     def __init__(self, model):
         self.model = set_trainable(model, part_of(None))
+        self.active_adapter, self.peft_config = str(part_of(None)), {**part_of(None)}
 
     def __getattr__(self, name):
         return getattr(self.model, name)
 
     def forward(self, *arguments, **keywords):
         return self.model(*arguments, **keywords)
+
+    def update_and_allocate(self, *arguments): ...
 
 class PeftModel(Module):
     def __init__(self, model, peft_config, *arguments, **options):

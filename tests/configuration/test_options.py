@@ -234,3 +234,19 @@ def test_an_option_that_click_may_change_is_unknown(write, setting):
 def test_fire_calls_a_function_with_its_defaults(write):
     source = "import fire\ndef main(path, n=3):\n    torch.ones(n) @ torch.ones(9)\nfire.Fire(main)"
     assert [error.code for error in write({"a.py": source}).said()] == ["tensor-shape"]
+
+
+def test_an_option_that_the_code_demands_is_given(write):
+    source = """
+        def parse():
+            p = argparse.ArgumentParser()
+            p.add_argument("--name")
+            p.add_argument("--folder")
+            p.add_argument("--n", default=3)
+            args = p.parse_args()
+            if args.name is None and args.folder is None:
+                raise ValueError("give a name or a folder")
+            return args
+        nn.Linear(parse().n, 1)(torch.ones(8))
+    """
+    assert [found.code for found in write({"a.py": source}).said()] == ["tensor-shape"]

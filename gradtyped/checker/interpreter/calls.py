@@ -5,6 +5,7 @@ from gradtyped.checker.interpreter import (
     branches,
     construction,
     functions,
+    names,
     operations,
 )
 from gradtyped.checker.judging import devices, paths
@@ -28,6 +29,8 @@ from gradtyped.checker.values.core import (
     Instance,
     Items,
     Keywords,
+    List,
+    Repeat,
     Unknown,
     Value,
 )
@@ -196,6 +199,10 @@ def _call_method_of_unknown(
     is_placed = origin_of(owner) or (owner.tensor_so_far and owner.tensor_so_far.device.may_move)
     if (name in _CASTS and is_placed) or (name in _PLACES and owner.type is None):
         return _cast_of_data(run, owner, name, arguments, keywords)
+    if name == "items" and (origin := origin_of(owner)):
+        return List(run.heap, (Repeat(((Unknown(type=str), from_outside(*origin)),)),))
+    if name == "convert" and arguments[:1] in (("L",), ("RGB",), ("RGBA",)):
+        return call(run, names.member_of(run, "PIL.Image", "_any"), arguments[:1], {})
     if name in ("astype", "to_numpy"):
         dtype = array_dtype(arguments[0] if arguments else keywords.get("dtype", Unknown()))
         if dtype != ANY:

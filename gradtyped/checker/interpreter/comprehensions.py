@@ -23,6 +23,7 @@ from gradtyped.checker.values.core import (
     unknown_items,
 )
 from gradtyped.checker.values.definitions import Scope
+from gradtyped.checker.values.outside import from_outside, origin_of
 
 
 def sequence(run: Run, node: ast.ListComp | ast.GeneratorExp) -> Value:
@@ -38,6 +39,9 @@ def mapping(run: Run, node: ast.DictComp) -> Value:
 
 
 def from_pairs(run: Run, pairs: Items) -> Dict:
+    match pairs:
+        case (Repeat(items=((Unknown(), value),)),) if origin := origin_of(value):
+            return Dict(run.heap, {OTHER_KEYWORDS: from_outside(*origin)})
     entries: dict[object, Value] = {}
     for pair in map(as_items, pairs):
         if pair is None or len(pair) != 2 or not is_constant(pair[0]):

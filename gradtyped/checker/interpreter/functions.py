@@ -42,6 +42,7 @@ from gradtyped.checker.values.core import (
 )
 from gradtyped.checker.values.definitions import Class, Function, Scope
 from gradtyped.checker.values.hints import ANY_HINT
+from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import has_a_shape
 
@@ -267,7 +268,8 @@ def bind(run: Run, function: Function, arguments: Items, keywords: Keywords) -> 
     for parameter in function.parameters:
         if parameter.arg not in values:
             if OTHER_KEYWORDS in keywords:
-                values[parameter.arg] = Unknown()
+                origin = origin_of(keywords[OTHER_KEYWORDS])
+                values[parameter.arg] = from_outside(*origin) if origin else Unknown()
             elif parameter.arg in function.defaults:
                 default = function.defaults[parameter.arg]
                 values[parameter.arg] = default.like() if type(default) is Unknown else default

@@ -177,7 +177,9 @@ def take(run: Run, items: Items, first: int, last: int) -> tuple[Items, Items, I
 
 
 def entries_of(value: Value) -> dict[Any, Value]:
-    return dict(value.entries) if isinstance(value, Dict) else {OTHER_KEYWORDS: Unknown()}
+    if isinstance(value, Dict):
+        return dict(value.entries)
+    return {OTHER_KEYWORDS: from_outside(*origin) if (origin := origin_of(value)) else Unknown()}
 
 
 def as_mapping(run: Run, value: Value) -> Value:

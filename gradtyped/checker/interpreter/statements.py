@@ -9,6 +9,7 @@ from gradtyped.checker.interpreter import (
     assignment,
     blocks,
     branches,
+    calls,
     conditions,
     declarations,
     expressions,
@@ -22,7 +23,7 @@ from gradtyped.checker.sizes.shapes import rank_of
 from gradtyped.checker.source.bindings import imported_name, stored_names
 from gradtyped.checker.state.forgetting import forget
 from gradtyped.checker.state.run import DOOMED, Path, PathEnded, RankFound, Run
-from gradtyped.checker.values.core import Unknown, Value
+from gradtyped.checker.values.core import Instance, Unknown, Value
 
 # The extra cost of a statement whose errors could not be reported anyway.
 DOUBTED_STEP = 3
@@ -142,7 +143,11 @@ def _outer_names(run: Run, node: ast.Global | ast.Nonlocal) -> None:
 def _delete(run: Run, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Subscript):
-            forget(run, expressions.evaluate(run, target.value))
+            owner, key = expressions.evaluate_items(run, [target.value, target.slice])
+            if isinstance(owner, Instance) and owner.cls.defines("__delitem__"):
+                calls.call_method(run, owner, "__delitem__", (key,), {})
+            else:
+                forget(run, owner)
         elif isinstance(target, ast.Attribute):
             assignment.assign(run, target, Unknown())
         else:

@@ -126,6 +126,15 @@ def with_keyword_renamed(op: Op, function: Value, old: str, new: str) -> Value:
     return function
 
 
+@rule("gradtyped_stubs.hub.same_place")
+def same_place(op: Op, inputs: Value, weight: Tensor) -> Tensor:
+    """What a layer makes of its weight, which needs the inputs on its device."""
+    tensor = inputs.tensor_so_far if isinstance(inputs, Unknown) else inputs
+    if isinstance(tensor, Tensor):
+        op.same_device(weight, tensor)
+    return op.result(weight.shape, weight.dtype)
+
+
 @rule("gradtyped_stubs.hub.is_dtype")
 def is_dtype(op: Op, value: Value) -> bool:
     return isinstance(value, DType)

@@ -1,5 +1,7 @@
 """An `Accelerator` hands back what it prepares, on its own device."""
 
+import logging
+
 from _libraries.launchers import Launcher, best_device
 from gradtyped_stubs import each_tensor, part_of
 from gradtyped_stubs.nn import some_size
@@ -53,3 +55,6 @@ def _from_all(tensor, processes):
     """One process gives the tensor back, and several join theirs along the first axis."""
     shape = (processes * len(tensor), *tensor.shape[1:]) if tensor.dim() else part_of(None)
     return tensor.new_empty(shape).requires_grad_(part_of(None))
+
+def get_logger(*arguments, **options):
+    return logging.getLogger()

@@ -1,5 +1,7 @@
 """The parts of diffusers that are too dynamic to follow. Its models and schedulers are read."""
 
+import logging
+
 import torch
 import torch.nn.functional as F
 from _libraries.diffusers import (
@@ -74,3 +76,8 @@ class UNet2DConditionLoadersMixin:
 
 # It puts its parts together by name.
 DiffusionPipeline = part_of(None)
+
+def get_logger(*arguments, **options):
+    return logging.getLogger()
+
+set_verbosity_error = set_verbosity_info = check_min_version = deprecate

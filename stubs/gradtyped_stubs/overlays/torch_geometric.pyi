@@ -23,6 +23,7 @@ __replaces_in__ = (
     "torch_geometric.nn.glob",
     "torch_geometric.nn.inits",
     "torch_geometric.nn.pool",
+    "torch_geometric.nn.resolver",
     "torch_geometric.transforms",
     "torch_geometric.typing",
     "torch_geometric.utils",
@@ -35,6 +36,20 @@ def Linear(in_channels, out_channels, bias=True, *arguments, **options):
     if surely(in_channels == -1):
         return torch.nn.LazyLinear(out_channels, bias)
     return torch.nn.Linear(in_channels, out_channels, bias)
+
+def activation_resolver(query="relu", *arguments, **options):
+    if not isinstance(query, str):
+        return query
+    return part_of(None) if query.lower() == "glu" else torch.nn.SiLU()
+
+def normalization_resolver(query, *arguments, **options):
+    if not isinstance(query, str):
+        return query
+    return (
+        torch.nn.BatchNorm1d(arguments[0])
+        if surely(query == "batch_norm" and not options)
+        else part_of(None)
+    )
 
 def reset(value, *arguments): ...
 

@@ -72,9 +72,35 @@ def _default(run: Run, flag: str, name: str, given: Keywords) -> Value:
     value = given.get("default", _IMPLIED.get(action) if isinstance(action, str) else None)
     if getattr(value, "path", None) == "argparse.SUPPRESS":
         return Unknown(name)
+    if value is None and _is_demanded(run.site.module, name):
+        return required(name)
     if isinstance(value, str) and given.get("type") is not None:
         value = calls.call(run, given["type"], (value,), {})
     return stated_default(run, value, flag, run.site.module, run.site.node.lineno)
+
+
+def _is_demanded(module: Module, name: str) -> bool:
+    """Whether the code refuses a run that gives neither this option nor another in its place."""
+    for node in _guards(module):
+        tests = node.test.values if isinstance(node.test, ast.BoolOp) else [node.test]
+        absent = [_absent_option(test) for test in tests]
+        if name in absent and None not in absent:
+            return True
+    return False
+
+
+def _guards(module: Module) -> list[ast.If]:
+    """Its `if ...: raise` statements that lie under no other condition."""
+    functions = (node for node in module.tree.body if isinstance(node, ast.FunctionDef))
+    statements = (node for block in (module.tree, *functions) for node in block.body)
+    return [s for s in statements if isinstance(s, ast.If) and isinstance(s.body[0], ast.Raise)]
+
+
+def _absent_option(test: ast.expr) -> str | None:
+    match test:
+        case ast.Compare(ast.Attribute(ast.Name(), name), [ast.Is()], [ast.Constant(None)]):
+            return name
+    return None
 
 
 def _others(run: Run, flag: str, given: Keywords) -> dict[Value, tuple[str, ...]]:

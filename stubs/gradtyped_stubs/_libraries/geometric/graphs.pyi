@@ -120,7 +120,7 @@ class _Graphs:
         self.num_features, self.num_classes = self._SIZES.get(
             known(name), (some_size(), some_size())
         )
-        self.num_node_features = self.num_features
+        self.name, self.num_node_features = name, self.num_features
         keeps = all(
             one is None or isinstance(one, NormalizeFeatures) for one in (transform, pre_transform)
         )
@@ -141,7 +141,7 @@ class _Graphs:
             return self
         if not surely(self._is_known and isinstance(index, int)):
             return part_of(None)
-        nodes = some_size()
+        nodes = self._nodes()
         edges = torch.empty(2, some_size(), dtype=torch.long)
         return Data(
             torch.empty(nodes, self.num_features), edges, part_of(None), **self._labels(nodes)
@@ -153,6 +153,9 @@ class _Graphs:
 class Planetoid(_Graphs):
     _SIZES = {"CiteSeer": (3703, 6), "Cora": (1433, 7), "PubMed": (500, 3)}
 
+    def _nodes(self):
+        return {"CiteSeer": 3327, "Cora": 2708, "PubMed": 19717}[self.name]
+
     def _labels(self, nodes):
         masks = {
             f"{split}_mask": torch.empty(nodes, dtype=torch.bool)
@@ -162,6 +165,9 @@ class Planetoid(_Graphs):
 
 class TUDataset(_Graphs):
     _SIZES = {"ENZYMES": (3, 6), "MUTAG": (7, 2), "PROTEINS": (3, 2)}
+
+    def _nodes(self):
+        return some_size()
 
     def _labels(self, nodes):
         return {"y": torch.empty(1, dtype=torch.long)}

@@ -12,7 +12,7 @@ from _libraries.transformers.models import (
     loaded,
 )
 from gradtyped_stubs import part_of, surely
-from gradtyped_stubs.hub import registered_class
+from gradtyped_stubs.hub import registered_class, same_place
 from gradtyped_stubs.nn import some_size
 from torch.nn import Parameter
 
@@ -67,20 +67,31 @@ class _AnyModel(PreTrainedModel, GenerationMixin):
     def forward(self, inputs=None, *arguments, labels=None, **keywords):
         is_image = surely(self._kind == "image")
         inputs = keywords.get("pixel_values" if is_image else "input_ids", inputs)
-        if not surely(self._kind is not None and isinstance(inputs, torch.Tensor)):
-            return part_of(None)
-        if is_image:
+        if surely(isinstance(inputs, torch.Tensor)) and is_image:
             scores = inputs.flatten(1)[:, :1].to(self._weight.dtype) * self._weight[0]
-        elif surely(inputs.dim() == 2 and not inputs.is_floating_point()):
+        elif surely(
+            isinstance(inputs, torch.Tensor)
+            and inputs.dim() == 2
+            and not inputs.is_floating_point()
+        ):
             scores = self._embedded(inputs)
+        elif surely(self._kind in ("image", "text")) and not arguments:
+            # Whatever it is given, it gives a row of scores for each sample.
+            scores = same_place(inputs, self._weight).expand(some_size(), *self._weight.shape)
+            scores = scores[:, 0] if is_image else scores
         else:
+            same_place(inputs, self._weight)
             return part_of(None)
+        if not surely(self._kind is not None):
+            return part_of(None)
+        if self._kind in ("language", "pair", "token") and surely(isinstance(labels, torch.Tensor)):
+            assert not labels.is_floating_point(), f"expects labels of integers, got {labels}"
         if self._kind == "hidden":
             is_encoder = not arguments[1:] and all(name in _OF_AN_ENCODER for name in keywords)
             return _Hidden(scores) if surely(is_encoder) else part_of(None)
         logits = scores[:, 0] if self._kind == "text" else scores
         is_plain = all(name in ("input_ids", "attention_mask") for name in keywords)
-        if self._kind == "language" and not surely(is_plain):
+        if self._kind == "pair" or (self._kind == "language" and not surely(is_plain)):
             logits = logits[:, : some_size()]
         if arguments[1:]:  # The labels may be among them.
             return _Scores(part_of(None), logits)
@@ -150,6 +161,7 @@ class AutoModelForSemanticSegmentation(_Auto):
 
 class AutoModelForSeq2SeqLM(_Auto):
     _table = "MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES"
+    _kind = "pair"
 
 class AutoModelForSpeechSeq2Seq(_Auto):
     _table = "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES"

@@ -89,10 +89,13 @@ class PreTrainedTokenizerBase:
             return some_size() if part_of(None) else None
         return some_size() if name == "vocab_size" else part_of(None)
 
-    def pad(self, *arguments, **options):
-        return data_on()
+    def pad(self, encoded_inputs, *arguments, return_tensors=None, **options):
+        if not surely(return_tensors == "pt" and isinstance(encoded_inputs, list)):
+            return data_on()
+        return _padded(encoded_inputs, {}, is_renamed=False)
 
-    apply_chat_template = pad
+    def apply_chat_template(self, *arguments, **options):
+        return data_on()
 
     def __len__(self): ...
     def decode(self, *arguments, **options): ...
@@ -135,7 +138,7 @@ class AutoProcessor:
     def from_pretrained(cls, *arguments, **options):
         return _Processor()
 
-def _padded(features, options, labels=None):
+def _padded(features, options, labels=None, is_renamed=True):
     """The keys that a data set of unknown kind adds are left out, but for the labels."""
     example, size = first_of(features), len(features)
     if options.get("return_tensors", "pt") != "pt":
@@ -148,7 +151,7 @@ def _padded(features, options, labels=None):
     batch.update(input_ids=ids, attention_mask=ids.clone())
     if "token_type_ids" in example:
         batch["token_type_ids"] = ids.clone()
-    for name in "label", "label_ids", "labels":
+    for name in ("label", "label_ids", "labels") if is_renamed else ("labels",):
         if name in example:
             batch.pop(name)
             batch["labels"] = _stacked(example[name], size) if labels is None else None
