@@ -96,7 +96,7 @@ def main() -> int:
         folder = Path(name)
         for file, text in ("plain.py", LOOPS), ("recorded.py", LOOPS), ("measure.py", MEASURE):
             (folder / file).write_text(text)
-        variables = command.environment(folder, [command.Watched(folder / "recorded.py")])
+        variables = command.environment(folder, [folder / "recorded.py"])
         return subprocess.run([sys.executable, folder / "measure.py"], env=variables).returncode
 
 

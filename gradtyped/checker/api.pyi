@@ -23,6 +23,8 @@ from .project.inputs import Inputs as Inputs
 from .project.mypy_settings import MypySettings as MypySettings
 from .project.notebooks import join_cells as join_cells
 from .project.project import Project as Project
+from .project.record import Record as Record
+from .project.record import functions_of as functions_of
 from .project.records import Records as Records
 from .project.records import fingerprint as fingerprint
 from .project.reports import Depth as Depth

@@ -17,7 +17,6 @@ from gradtyped.cli.reading import Reading
 # Every command loads this module for its options, so the rest is imported where it is used.
 if TYPE_CHECKING:
     from gradtyped.checker.api import Annotated, File, SeenFile
-    from gradtyped.recording.command import Ending
 
 _NO_JAXTYPING = (
     "note: this project lacks jaxtyping. It runs without, but mypy, pyright and runtime checks "
@@ -76,17 +75,13 @@ def _is_source(file: File) -> bool:
 
 
 def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFile]:
-    import tempfile
-
     from gradtyped.recording import command
     from gradtyped.recording.reading import read
 
-    seconds, watched = options.stop_after, [command.Watched(file.path) for file in files]
-    with tempfile.TemporaryDirectory(prefix="gradtyped-", ignore_cleanup_errors=True) as folder:
-        variables = command.environment(Path(folder), watched)
-        ending = command.run(options.command, variables, seconds)
-        seen = read(Path(folder), [file.path for file in files])
-    how = _how_it_ended(ending, seconds)
+    paths = [file.path for file in files]
+    with command.watching(options.command, options.stop_after, paths) as (ending, results):
+        seen = read(results, paths)
+    how = ending.told(options.stop_after)
     if not any(file.calls for file in seen.values()):
         raise UsageError(
             f"nothing was recorded: the command {how}, and no function of these files had "
@@ -97,14 +92,6 @@ def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFi
     kept = "Recorded" if ending.status == 0 else f"The command {how}. Until then, recorded"
     print(f"{kept} {ran}", file=sys.stderr)
     return seen
-
-
-def _how_it_ended(ending: Ending, seconds: float | None) -> str:
-    if ending.status is None:
-        return "was interrupted" if ending.was_interrupted else f"was stopped after {seconds:g} s"
-    if ending.status < 0:
-        return f"was killed by signal {-ending.status}"
-    return f"failed with exit status {ending.status}" if ending.status else "ended"
 
 
 def _deliver(result: Annotated, *, write: bool) -> bool:

@@ -33,12 +33,6 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--no-cache", action="store_false", dest="cache", help="neither use nor keep results"
     )
-    parser.add_argument(
-        "--reproduce",
-        type=Path,
-        metavar="FOLDER",
-        help="write a pytest file there for each error whose use can be built",
-    )
     parser.add_argument("--watch", action="store_true", help="check again on each save")
     parser.set_defaults(run=run)
 
@@ -53,6 +47,12 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
             choices=[code.value for code in Code],
             metavar="CODE",
         )
+    parser.add_argument(
+        "--reproduce",
+        type=Path,
+        metavar="FOLDER",
+        help="write a pytest file there for each error whose use can be built",
+    )
 
 
 def codes_of(options: argparse.Namespace) -> dict[str, list[str]]:

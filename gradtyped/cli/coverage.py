@@ -99,7 +99,7 @@ def _percent(part: int, total: int) -> float | None:
 
 
 def _as_text(report: dict[str, Any], most: int) -> str:
-    models = [*_table(report["models"]), *_models(report["given_up"], most)]
+    models = [*model_table(report["models"]), *_models(report["given_up"], most)]
     if not report["total"]["tensors"]:
         return "\n".join(["Found no tensor expressions", *models])
     rows = [row for row in report["files"] if row["tensors"]]
@@ -125,7 +125,7 @@ def _losses(losses: list[dict[str, Any]]) -> Iterator[str]:
         yield f"{loss['cost']:>4}  {loss['cause']:<{width}}  {place}"
 
 
-def _table(models: list[dict[str, Any]]) -> Iterator[str]:
+def model_table(models: list[dict[str, Any]]) -> Iterator[str]:
     def text(cell: dict[str, Any]) -> str:
         return f"fails at {cell['place']}" if cell["place"] else str(cell["verdict"])
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.api import RECURSION_LIMIT, UsageError
-from gradtyped.cli import annotate, check, probe
+from gradtyped.cli import annotate, check, probe, record
 from gradtyped.cli.options import add_entries, add_paths, add_python
 
 COULD_NOT_RUN = 2
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gradtyped", description="Check PyTorch code's tensors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     reading = check.add_command, _add_explain, _add_coverage
-    running = probe.add_command, annotate.add_command
+    running = record.add_command, probe.add_command, annotate.add_command
     for add_command in *reading, *running, _add_lsp:
         add_command(commands)
     options = _parse(parser, sys.argv[1:] if arguments is None else [*arguments])

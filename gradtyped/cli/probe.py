@@ -4,19 +4,28 @@ from __future__ import annotations
 
 import argparse
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gradtyped.checker.api import Project, UsageError
+from gradtyped.checker.api import Project, Unreadable, UsageError
 from gradtyped.cli import check
 from gradtyped.cli.annotate import seconds
+from gradtyped.cli.check import counted
 from gradtyped.cli.formats import FORMATS
-from gradtyped.cli.options import add_entries, add_paths, add_python
+from gradtyped.cli.options import add_paths, add_python
+from gradtyped.cli.progress import Progress
+from gradtyped.cli.reproducing import write_test
 
 # Every command loads this module for its options, so the rest is imported where it is used.
 if TYPE_CHECKING:
-    from gradtyped.recording.verdicts import Verdicts
+    from gradtyped.recording.command import Ending
+    from gradtyped.recording.verdicts import Result, Verdicts
 
 _PROBER = "probing.prober:Prober"
+_BUILDER = "probing.building:Builder"
+_BUILD = "from _gradtyped.probing.building import Builder; Builder.watching.run()"
+_SUCCESS = "Success: no issues found"
 _WHOLE_RUN = "probing.whole_run:WholeRun"
 
 
@@ -26,7 +35,8 @@ def add_command(commands: Any) -> None:
         help="run passing calls again on a GPU, with other batches and options",
         usage="%(prog)s [options] [PATH ...] [-- COMMAND ...]",
         description="Run a command, such as `pytest`, and run its calls of these files again with "
-        "one thing changed. This runs your code. Exits with 0 (clean), 1 (errors) or 2 (could not "
+        "one thing changed. Without a command, build the models as the checker proposes. "
+        "This runs your code. Exits with 0 (clean), 1 (errors) or 2 (could not "
         "run).",
     )
     add_paths(parser)
@@ -52,8 +62,8 @@ def add_command(commands: Any) -> None:
         help="what one run of one call may add (default: 4)",
     )
     parser.add_argument("-v", "--verbose", action="store_true", help="say why a verdict is unknown")
+    parser.add_argument("--table", action="store_true", help="print a row for each model")
     add_python(parser)
-    add_entries(parser)
     parser.set_defaults(run=run)
 
 
@@ -64,30 +74,16 @@ def gigabytes(text: str) -> int:
 
 
 def run(options: argparse.Namespace) -> int:
-    from gradtyped.recording import command
     from gradtyped.recording.verdicts import Verdicts
 
-    if not options.command:
+    if options.command == [] or (options.gpu and not options.command):
         raise UsageError("name a command after --, such as: python train.py")
     if sys.platform != "linux" and not options.gpu:
         raise UsageError("calls are varied in confined copies of a process, which needs Linux")
     codes = check.codes_of(options)
-    project = Project(options.paths, python=options.python, codes=codes, entries=options.entries)
-    paths = command.sources_of(project)
-    tests = [path for path in paths if command.is_test(project.shown(path))]
-    watched = [] if options.gpu else [command.Watched(p) for p in paths if p not in tests]
-    settings = {
-        "sources": [*map(str, paths)],
-        "tests": [*map(str, tests)],
-        "precisions": [],
-        "seconds": options.time_limit,
-        "memory": options.memory_limit,
-    }
-    watcher = _WHOLE_RUN if options.gpu else _PROBER
-    with command.watching(watched, watcher, **settings) as watch:
-        ending = watch.run(options.command, options.stop_after)
-        verdicts = Verdicts(project, watch.results)
-    how = ending.told(options.stop_after)
+    project = Project(options.paths, python=options.python, codes=codes)
+    ending, results = _watch(project, options)
+    verdicts, how = Verdicts(project, results), ending.told(options.stop_after)
     if not (verdicts.gpu or verdicts.calls or verdicts.skipped):
         missed = "imported torch" if options.gpu else "given tensors to a function of these files"
         raise UsageError(
@@ -96,24 +92,75 @@ def run(options: argparse.Namespace) -> int:
         )
     has_failed = ending.status not in (0, None) or ending.was_interrupted
     errors = _report(verdicts, options, f"The command {how}" if ending.status != 0 else None)
-    return 1 if errors else 2 if has_failed else 0
+    return 1 if errors else 2 if has_failed or not (verdicts.gpu or verdicts.calls) else 0
+
+
+def _watch(project: Project, options: argparse.Namespace) -> tuple[Ending, list[Result]]:
+    from gradtyped.recording import command, planning
+    from gradtyped.recording.verdicts import results_in
+
+    paths = command.sources_of(project)
+    tests = {path for path in paths if command.is_test(project.shown(path))}
+    watched = [] if options.gpu else [path for path in paths if path not in tests]
+    choices, tasks = {}, []
+    with Progress(len(watched), "Reading") as progress:
+        for path in watched:
+            with suppress(Unreadable):
+                project.bound_memory()
+                file = project.open(project.shown(path))
+                precisions, asked = file.choices()
+                choices[str(path)] = precisions, asked if options.command else {}
+                tasks += filter(None, [] if options.command else [planning.task_of(project, file)])
+            progress.advance()
+    if not (options.command or tasks):
+        raise UsageError(
+            "the checker knows no way to build and call a model of these files: name a command "
+            "that does after --, such as: pytest"
+        )
+    settings = {
+        "sources": [*map(str, paths)],
+        "tests": [*map(str, tests)],
+        "devices": project.settings.targets.devices,
+        "choices": choices,
+        "tasks": tasks,
+        "seconds": options.time_limit,
+        "memory": options.memory_limit,
+    }
+    words = options.command or [planning.interpreter(options.python), "-B", "-c", _BUILD]
+    watcher = _WHOLE_RUN if options.gpu else _PROBER if options.command else _BUILDER
+    with Progress(len(tasks), "Probing") as progress:
+
+        def show(folder: Path) -> None:
+            if tasks:  # A command has the terminal to itself.
+                progress.reach(sum("done" in result for result in results_in(folder)))
+
+        with command.watching(words, options.stop_after, watched, watcher, show, **settings) as ran:
+            return ran[0], results_in(ran[1])
 
 
 def _report(verdicts: Verdicts, options: argparse.Namespace, ending: str | None) -> int:
     """Gives the number of errors."""
+    from gradtyped.cli.coverage import model_table
+
     for place, note in (*verdicts.skipped, *(verdicts.unknown if options.verbose else ())):
         print(f"{place}: note: {note}", file=sys.stderr)
-    errors = [*verdicts.errors()]
-    for file, diagnostic in errors:
+    errors, tests = [*verdicts.errors()], set()
+    for file, diagnostic, home in errors:
         print(FORMATS[options.output](file, diagnostic))
-    lines = [ending] if ending else []
+        if options.reproduce and home:
+            tests.add(write_test(options.reproduce, home, diagnostic))
+    lines = [*model_table(verdicts.table())][1:] if options.table else []
+    lines += [ending] if ending else []
     if options.output == "text":
+        if options.reproduce:
+            lines.append(f"Wrote {counted(len(tests - {None}), 'test')} in {options.reproduce}")
         lines.append(_extent(verdicts))
         if errors:
-            files = check.counted(len({file.path for file, _ in errors}), "file")
-            lines.append(f"Found {check.counted(len(errors), 'error')} in {files}")
+            files = counted(len({file.path for file, *_ in errors}), "file")
+            lines.append(f"Found {counted(len(errors), 'error')} in {files}")
         elif not ending and (verdicts.gpu or verdicts.calls):
-            lines.append("Success: no issues found")
+            skipped = counted(len(verdicts.skipped), "call")
+            lines.append(f"Found 0 errors (skipped {skipped})" if verdicts.skipped else _SUCCESS)
     for line in lines:
         print(line, file=sys.stdout if options.output == "text" else sys.stderr)
     return len(errors)
@@ -123,8 +170,8 @@ def _extent(verdicts: Verdicts) -> str:
     if verdicts.gpu:
         return f"Ran on a {verdicts.gpu} GPU"
     calls, changes = (
-        check.counted(verdicts.calls, "call"),
-        check.counted(verdicts.changes, "change"),
+        counted(verdicts.calls, "call"),
+        counted(verdicts.changes, "change"),
     )
     unknown = f"; {len(verdicts.unknown)} had no verdict, and -v says why" * bool(verdicts.unknown)
     return f"Probed {calls} with {changes}{unknown}"

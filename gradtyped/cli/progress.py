@@ -13,7 +13,8 @@ PATIENCE_SECONDS = 1.5
 
 
 class Progress:
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, doing: str = "Checking") -> None:
+        self._doing = doing
         self._total = total
         self._done = 0
         self._due = time.monotonic() + PATIENCE_SECONDS
@@ -26,11 +27,14 @@ class Progress:
         self.hide()
 
     def advance(self) -> None:
-        self._done += 1
+        self.reach(self._done + 1)
+
+    def reach(self, done: int) -> None:
+        self._done = done
         if self._done == self._total or time.monotonic() < self._due or not sys.stderr.isatty():
             return
         if self._bar is None:
-            self._bar = _new_bar(self._total)
+            self._bar = _new_bar(self._total, self._doing)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], completed=self._done, refresh=True)
 
@@ -41,13 +45,13 @@ class Progress:
             self._bar = None
 
 
-def _new_bar(total: int) -> rich.progress.Progress:
+def _new_bar(total: int, doing: str) -> rich.progress.Progress:
     from rich.console import Console  # Here, since rich is slow to import.
     from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     # Without a thread of its own, since processes may yet be forked.
     bar = Progress(
-        *("Checking", BarColumn(), MofNCompleteColumn(), "files"),
+        *(doing, BarColumn(), MofNCompleteColumn(), "files"),
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,

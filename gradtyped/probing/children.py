@@ -33,18 +33,24 @@ _OUTSIDE = (
 _HARMLESS = ("socket.__new__", "socket.bind", "socket.gethostname")
 # Where this process, if it is a child, sends its answer.
 _pipe = -1
+_is_forking = False
+# The limits on open files from before `confine`.
+_descriptors: tuple[int, int] | None = None
 
 
-def in_child(work: Callable[[], T]) -> T:
-    """Raises `Unknown`, as `work` may."""
-    global _pipe
-    reading, writing = os.pipe()
+def in_child(work: Callable[[], T], seconds: float = 0) -> T:
+    """Raises `Unknown`, as `work` may. With `seconds`, that is all the time that it gets."""
+    global _pipe, _is_forking
+    reading, writing = _with_descriptors(os.pipe)()
+    _is_forking = True
     with warnings.catch_warnings():  # Of other threads, whose locks the time limit deals with.
         warnings.simplefilter("ignore", DeprecationWarning)
         pid = os.fork()
+    _is_forking = False
     if pid == 0:
         _pipe = writing
         try:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
             _answer(work())
         except BaseException as error:
             _answer(Unknown(str(error) if isinstance(error, Unknown) else repr(error)))
@@ -82,7 +88,7 @@ def _answer(value: object) -> NoReturn:
         os._exit(0)
 
 
-def detach() -> None:
+def _detach() -> None:
     """Give up what a fork still shares with the program: open files, and shared memory."""
     sys.settrace(None)
     sys.dont_write_bytecode = True
@@ -112,36 +118,37 @@ def _unshare(start: int, size: int) -> None:
         ctypes.memmove(start, content, size)
 
 
-def confine(seconds: float, memory: int) -> None:
-    """Limit this process, and end it at its first attempt to write or to reach out.
+def confine(memory: int) -> None:
+    """Limit this child and its own, and end each at its first attempt to write or to reach out.
 
     Compiled code opens files and sockets unseen, so there is no descriptor to spare, except while
     Python imports a module or opens a file for reading.
     """
+    global _descriptors
+    _detach()
     with open("/proc/self/statm", "rb") as file:
         used = int(file.read().split()[0]) * mmap.PAGESIZE
     _lower(resource.RLIMIT_AS, used + memory)
     _lower(resource.RLIMIT_CORE, 0)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    allowed = _lower(resource.RLIMIT_NOFILE, 0)
-
-    def reading(function: Callable[..., T]) -> Callable[..., T]:
-        def with_descriptors(*args: Any, **kwargs: Any) -> T:
-            before = resource.getrlimit(resource.RLIMIT_NOFILE)
-            resource.setrlimit(resource.RLIMIT_NOFILE, allowed)
-            try:
-                return function(*args, **kwargs)
-            finally:
-                resource.setrlimit(resource.RLIMIT_NOFILE, before)
-
-        return with_descriptors
-
+    _descriptors = _lower(resource.RLIMIT_NOFILE, 0)
     for owner, name in (
         (importlib._bootstrap, "_find_and_load"),
         *((builtins, "open"), (io, "open"), (os, "listdir"), (os, "scandir")),
     ):
-        setattr(owner, name, reading(getattr(owner, name)))
+        setattr(owner, name, _with_descriptors(getattr(owner, name)))
     sys.addaudithook(_stop_at_side_effects)
+
+
+def _with_descriptors(function: Callable[..., T]) -> Callable[..., T]:
+    def called(*args: Any, **kwargs: Any) -> T:
+        before = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, _descriptors or before)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+    return called
 
 
 def _lower(limit: int, wanted: int) -> tuple[int, int]:
@@ -153,7 +160,7 @@ def _lower(limit: int, wanted: int) -> tuple[int, int]:
 
 
 def _stop_at_side_effects(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "os.mkdir" and os.path.isdir(arguments[0]):
+    if _is_forking or (event == "os.mkdir" and os.path.isdir(arguments[0])):
         return
     if event == "open" and arguments[2] & _WRITING and arguments[0] != os.devnull:
         give_up("it would write a file")

@@ -43,6 +43,7 @@ class Finding(NamedTuple):
     spot: Spot
     code: str
     message: str
+    raises: bool = True
 
 
 class Unknown(Exception):
@@ -63,7 +64,8 @@ class Sources:
     def deepest(self, steps: Iterable[tuple[FrameType, int]]) -> Spot | None:
         """`steps` go inward, each with its instruction. A test is the last to be blamed."""
         spots = [spot_at(frame.f_code, offset) for frame, offset in steps if self.holds(frame)]
-        return ([spot for spot in spots if spot.path not in self._tests] or spots or [None])[-1]
+        own = [spot for spot in spots if spot.path not in self._tests]
+        return (own or spots)[-1] if spots else None
 
     def here(self) -> Spot | None:
         frame: FrameType | None = sys._getframe()

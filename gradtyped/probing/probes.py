@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .children import detach, give_up
+from .children import give_up
 from .findings import Unknown
-from .subjects import Outcome, Subject, warm_up
-from .variations import devices, gradients, strides
+from .subjects import Outcome, Subject
+from .subjects import confine_torch as confine_torch
+from .variations import devices, gradients, options, strides
 from .variations.batches import Batch
 
 # The lines of the project that a function may run, unless it is a `forward`.
@@ -42,21 +43,19 @@ def can_be_copied(subject: Subject) -> bool:
         for tensor in subject.inputs
     )
     is_for_autograd = isinstance(subject.call.args[:1] and subject.call.args[0], _CONTEXT)
-    return bool(subject.inputs) and are_plain and not (is_for_autograd or torch.jit.is_tracing())
+    return bool(subject.inputs) and are_plain and not (is_for_autograd or torch._C._is_tracing())
 
 
 _CONTEXT = torch.autograd.function.FunctionCtx
 
 
 def probe(subject: Subject, reached: set[object]) -> Probed:
-    """In a process of its own. A call that reaches nothing new is not varied."""
+    """In a confined child. A call that reaches nothing new is not varied."""
     tensors = [*subject.inputs, *subject.weights()]
     if any(not tensor.is_cpu for tensor in tensors):
         raise Unknown("a process cannot be copied with tensors that are not on the CPU")
     if 2 * sum(tensor.numel() * tensor.itemsize for tensor in tensors) > subject.settings["memory"]:
         raise Unknown("it is too large to be copied within the memory limit")
-    detach()
-    warm_up()
     passing = subject.trial(partial(_as_it_is, subject))
     lines, imported = passing.seen
     lines.add(tuple((tensor.ndim, tensor.dtype) for tensor in subject.inputs))
@@ -66,14 +65,13 @@ def probe(subject: Subject, reached: set[object]) -> Probed:
         with suppress(Exception):
             importlib.import_module(name)
     results: list[Result] = [{"change": "defaults", "use": passing.use}]
-    for change, words, vary in _variations(subject, passing, results):
+    for change, words, vary in _variations(subject, passing, results, is_first=not reached):
         try:
             outcome = vary()
         except Unknown as reason:
             results.append({"change": change, "words": words, "unknown": str(reason)})
             continue
         if outcome is not None:
-            words = outcome.seen if isinstance(outcome.seen, str) else words
             found = {"words": words, "use": outcome.use, "finding": outcome.finding}
             results.append({"change": change, **found})
     return Probed(results, lines)
@@ -103,10 +101,14 @@ def _as_it_is(subject: Subject) -> Outcome:
     return outcome._replace(seen=(lines, imported))
 
 
-def _variations(subject: Subject, passing: Outcome, so_far: list[Result]) -> Iterator[Variation]:
-    yield "gpu", "on a GPU", partial(devices.on_a_gpu, subject)
-    on_gpu = "use" in so_far[-1] and not so_far[-1].get("finding")
-    for precision in subject.settings["precisions"]:
+def _variations(
+    subject: Subject, passing: Outcome, so_far: list[Result], *, is_first: bool
+) -> Iterator[Variation]:
+    precisions, asked = subject.settings["choices"].get(passing.use["file"], ((), {}))
+    if "cuda" in subject.settings["devices"]:
+        yield "gpu", "on a GPU", partial(devices.on_a_gpu, subject)
+    on_gpu = so_far[-1]["change"] == "gpu" and "use" in so_far[-1] and not so_far[-1]["finding"]
+    for precision in precisions:
         words = "under autocast" if precision == "autocast" else f"in {precision}"
         yield precision, words, partial(devices.in_precision, subject, precision, on_gpu=on_gpu)
     if Batch.applies(subject):
@@ -116,3 +118,5 @@ def _variations(subject: Subject, passing: Outcome, so_far: list[Result]) -> Ite
         yield "samples", "", batch.independence
     yield "strides", "with strided input", partial(strides.strided, subject)
     yield "backward", "with a backward pass", partial(gradients.backward, subject, passing.shapes)
+    for name, value in options.proposed(subject, asked) if is_first else ():
+        yield "options", f"with {name}={value!r}", partial(options.changed, subject, name, value)

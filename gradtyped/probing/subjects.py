@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -25,7 +24,7 @@ Shape = tuple[int, ...]
 class Outcome(NamedTuple):
     """What a run gave: a mistake, or else the shapes of its result."""
 
-    use: str
+    use: dict[str, Any]
     finding: Finding | None = None
     shapes: tuple[Shape, ...] = ()
     # Whatever else a variation wants to know of the run.
@@ -40,16 +39,15 @@ class Subject:
     ) -> None:
         self.call, self.built, self.sources, self.settings = call, built, sources, settings
         function = inspect.unwrap(call.function)
-        self.code, self.scope = function.__code__, function.__globals__
-        self.start = start_of(self.code)
+        self.start = start_of(function.__code__)
+        self.device, self.precision = "cpu", "float32"
+        # Whether its vectors of integers stay on the CPU, as a packed sequence's lengths must.
+        self.keeps_lengths = False
         self.model = call.owner if isinstance(call.owner, nn.Module) else None
         self.is_forward = self.model is not None and call.name == "forward"
         self.inputs = held_by((call.args, call.kwargs))
         given = (part for _, part in parts_of((call.owner, call.args, call.kwargs)))
         self.models = [part for part in given if isinstance(part, nn.Module)]
-        if call.owner is not None:  # A class may inherit the method from another file.
-            home = sys.modules.get(type(call.owner).__module__)
-            self.scope = vars(home) if home else self.scope
 
     def weights(self) -> list[Tensor]:
         return [t for model in self.models for t in (*model.parameters(), *model.buffers())]
@@ -58,8 +56,9 @@ class Subject:
         layers = (layer for model in self.models for layer in model.modules())
         return [layer for layer in layers if isinstance(layer, _BatchNorm)]
 
-    def writer(self) -> Writer:
-        return Writer(self.scope, self.built, lambda text: len(text) <= 40)
+    def use(self) -> dict[str, Any]:
+        writer = Writer(self.call, self.built)
+        return writer.use(self.device, self.precision) | {"is_whole": writer.is_whole}
 
     def rebuilt(self, **changes: Any) -> nn.Module:
         """Another model like this one. Raises `Unknown` if it was not seen being built."""
@@ -71,16 +70,11 @@ class Subject:
 
     def trial(self, work: Callable[[], Outcome]) -> Outcome:
         """Raises `Unknown`."""
-
-        def confined() -> Outcome:
-            confine(self.settings["seconds"], self.settings["memory"])
-            return work()
-
-        return in_child(confined)
+        return in_child(work, self.settings["seconds"])
 
     def run(self, then: Callable[[Any], Finding | None] = lambda _: None) -> Outcome:
         """Make the call as it is now. `then` goes on with its result, and may find a mistake."""
-        use = self.writer().use(self.call)
+        use = self.use()
         try:
             result = self.call.run()
             finding = then(result)
@@ -96,7 +90,7 @@ class Steps(TorchFunctionMode):
     """Tells `note` of each of torch's functions that has run: its name, arguments and result."""
 
     def __init__(self, note: Callable[[str, Any, Any, Any], None]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._note = note
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -115,7 +109,8 @@ def only(outcome: Outcome, *codes: str) -> Outcome:
     return outcome
 
 
-def warm_up() -> None:
+def confine_torch(memory: int) -> None:
     """What torch reads from files on first use, a confined process cannot."""
     torch.set_num_threads(1)
     torch.backends.cpu.get_cpu_capability()
+    confine(memory)

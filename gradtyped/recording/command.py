@@ -1,14 +1,15 @@
 """Running the command, with the probe in every Python that it starts."""
 
-import ast
 import hashlib
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,13 +21,6 @@ from gradtyped.recording.inside.job import Job
 GRACE_SECONDS = 5
 RECORDER = "recording.inside.recorder:Recorder"
 _STARTUP = Path(__file__).with_name("startup")
-
-
-class Watched(NamedTuple):
-    """The values of the expressions in `loads` are recorded too."""
-
-    path: Path
-    loads: Sequence[ast.expr] = ()
 
 
 class Ending(NamedTuple):
@@ -44,20 +38,24 @@ class Ending(NamedTuple):
         return f"failed with exit status {self.status}" if self.status else "ended"
 
 
-class Watch(NamedTuple):
-    """`results` is the folder into which the watcher writes."""
-
-    variables: dict[str, str]
-    results: Path
-
-    def run(self, command: Sequence[str], seconds: float | None) -> Ending:
-        return run(command, self.variables, seconds)
-
-
 @contextmanager
-def watching(files: Sequence[Watched], watcher: str, **settings: object) -> Iterator[Watch]:
+def watching(
+    command: Sequence[str],
+    seconds: float | None,
+    files: Sequence[Path],
+    watcher: str = RECORDER,
+    meanwhile: Callable[[Path], None] = lambda _: None,
+    /,
+    **settings: object,
+) -> Iterator[tuple[Ending, Path]]:
+    """Run the command. Gives how it ended, and the folder into which the watcher has written.
+
+    `meanwhile` is given that folder now and then, while the command runs.
+    """
     with tempfile.TemporaryDirectory(prefix="gradtyped-", ignore_cleanup_errors=True) as folder:
-        yield Watch(environment(Path(folder), files, watcher, **settings), Path(folder, "calls"))
+        variables = environment(Path(folder), files, watcher, **settings)
+        results = Path(folder, "calls")
+        yield _run(command, variables, seconds, lambda: meanwhile(results)), results
 
 
 def sources_of(project: Project) -> list[Path]:
@@ -73,16 +71,15 @@ def is_test(path: Path) -> bool:
 
 
 def environment(
-    folder: Path, files: Sequence[Watched], watcher: str = RECORDER, **settings: object
+    folder: Path, files: Sequence[Path], watcher: str = RECORDER, **settings: object
 ) -> dict[str, str]:
     """Prepare the folder. A Python that starts with the result records into it."""
     (folder / "calls").mkdir()
-    paths = [os.path.realpath(path) for path, _ in files]
-    loads = [[[getattr(n, name) for name in n._attributes] for n in loads] for _, loads in files]
+    paths = [os.path.realpath(path) for path in files]
     # A function that was saved by a run on other code must not pass for one of these files.
-    digest = hashlib.sha256(repr([(path, path.read_bytes()) for path, _ in files]).encode())
+    digest = hashlib.sha256(repr([(path, path.read_bytes()) for path in files]).encode())
     builtin = f"__gradtyped_{digest.hexdigest()[:12]}__"
-    job = Job(str(folder / "calls"), paths, loads, watcher, builtin, settings)
+    job = Job(str(folder / "calls"), paths, watcher, builtin, settings)
     (folder / "job.json").write_text(json.dumps(job._asdict()), "utf-8")
     search = filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))
     return os.environ | {
@@ -92,7 +89,12 @@ def environment(
     }
 
 
-def run(command: Sequence[str], variables: dict[str, str], seconds: float | None) -> Ending:
+def _run(
+    command: Sequence[str],
+    variables: dict[str, str],
+    seconds: float | None,
+    meanwhile: Callable[[], None],
+) -> Ending:
     """Its output goes to standard error, since standard output is for the diff."""
     sys.stderr.flush()
     try:
@@ -103,8 +105,11 @@ def run(command: Sequence[str], variables: dict[str, str], seconds: float | None
     ending = signal.SIGTERM, signal.SIGHUP
     handlers = {each: signal.signal(each, lambda n, _: sys.exit(128 + n)) for each in ending}
     try:
-        return Ending(process.wait(seconds))
-    except subprocess.TimeoutExpired:
+        end = time.monotonic() + (seconds or math.inf)
+        while (left := end - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                return Ending(process.wait(min(left, 1)))
+            meanwhile()
         return Ending(None)
     except KeyboardInterrupt:
         return Ending(None, was_interrupted=True)

@@ -11,7 +11,7 @@ from gradtyped.checker.api import Seen, SeenArray, SeenCall, SeenFile, SeenGroup
 def read(folder: Path, paths: Sequence[Path]) -> dict[Path, SeenFile]:
     """`paths` are the watched files, in their order. Those that never ran are left out."""
     found: dict[Path, SeenFile] = {}
-    for saved in sorted((folder / "calls").glob("*.json")):
+    for saved in sorted(folder.glob("*.json")):
         entry = json.loads(saved.read_text("utf-8"))
         file = found.setdefault(paths[entry["file"]], SeenFile())
         position = int(entry["place"])
@@ -27,7 +27,7 @@ def _seen(description: Any) -> Seen:
     match description:
         case ["torch" | "numpy" as library, dtype, shape]:
             return SeenArray(library == "numpy", dtype, tuple(shape))
-        case [kind, parts]:
+        case [kind, parts, _]:
             return SeenGroup(kind, tuple(map(_seen, parts)))
     assert isinstance(description, int | str | None)
     return description

@@ -159,7 +159,9 @@ def test_autocast_has_the_dtypes_of_cuda():
     optimizer, scaler = torch.optim.SGD(model.parameters(), 1), torch.amp.GradScaler(init_scale=2)
     with torch.autocast("cuda"):
         y = model(x)
-        dtypes = [t.dtype for t in (y, y.relu(), y.softmax(0), y**2, x.cpu() @ x.cpu())]
+        dtypes = [
+            t.dtype for t in (y, y.unflatten(0, (1, 2)), y.softmax(0), y**2, x.cpu() @ x.cpu())
+        ]
         loss = F.cross_entropy(y, x.argmax(0))
         with pytest.raises(RuntimeError, match="unsafe to autocast"):
             F.binary_cross_entropy(y.sigmoid(), x)

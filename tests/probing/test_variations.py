@@ -1,5 +1,7 @@
 """One run has all the cases, since each run must import torch."""
 
+import re
+import runpy
 import sys
 
 import pytest
@@ -33,7 +35,7 @@ class Table(Base):
 
 class Logs(Base):
     def forward(self, x):
-        self.mean = np.mean(x.detach().numpy())  # E: device
+        self.mean = np.mean(x.detach().float().numpy())  # E: device
         return x + 1
 
 class FirstGpu(Base):
@@ -81,6 +83,18 @@ class Ignored(Base):
     def forward(self, x):
         return x + torch.ones(4)  # type: ignore[tensor-device]
 
+class Gated(Base):
+    def __init__(self, gated=False, transposed=False):
+        super().__init__()
+        self.gated, self.transposed, self.out = gated, transposed, nn.Linear(4, 4)
+    def forward(self, x):
+        h = self.fc(x.mT if self.transposed else x)
+        return self.out(nn.functional.glu(h) if self.gated else h)  # E: shape
+
+class Positions(Base):
+    def forward(self, x):
+        return self.fc(x + torch.arange(4.0, device=x.device))  # E: dtype
+
 def masked_mean(x, lengths):
     mask = torch.arange(x.shape[1]) < lengths[:, None].to(x.device)  # E: device
     return (x * mask).mean()
@@ -90,6 +104,8 @@ def calls():
     for kind in Noise, Legacy, Table, Logs, FirstGpu, Filled, Mixing, Overwrites, Rewraps, Ignored:
         kind(4)(x)
     Squeezed()(sequence), Flat()(sequence), Heads()(sequence, torch.zeros(2, 5).bool())
+    Gated()(x)
+    Positions()(x)
     masked_mean(x, torch.tensor([1, 2]))
 """
 
@@ -112,8 +128,9 @@ class Stored(Base):
         self.device, self.table, self.cache = device, torch.ones(4, device=device), None
     def forward(self, x, flag=False):
         if self.cache is None:
-            self.cache = torch.ones(4, device=x.device)
-        x = x + self.cache.data + self.table + SHIFT * scale() + torch.ones(4).to(self.device)
+            self.cache = x.new_ones(4)
+        x = x + self.cache.data
+        x = x + (self.table + SHIFT * scale() + torch.ones(4).to(self.device)).to(x.dtype)
         return self.fc(x if flag else -x) * torch.tensor(2.0)
 
 class Packed(nn.Module):
@@ -238,7 +255,17 @@ MAIN = "import effects, right, wrong\nwrong.calls(), right.calls(), effects.call
 @pytest.fixture(scope="module")
 def run(probed):
     files = {"wrong.py": WRONG, "right.py": RIGHT, "effects.py": EFFECTS, "main.py": MAIN}
-    return probed(files, "--time-limit=1.5", "--", sys.executable, "-B", "main.py")
+    files["pyproject.toml"] = '[tool.gradtyped]\nprecisions = ["autocast", "bfloat16"]\n'
+    return probed(
+        files,
+        "--time-limit=3",
+        "--table",
+        "--reproduce=again",
+        "--",
+        sys.executable,
+        "-B",
+        "main.py",
+    )
 
 
 def test_each_mistake_is_found_at_its_line_and_nothing_else(run):
@@ -248,9 +275,9 @@ def test_each_mistake_is_found_at_its_line_and_nothing_else(run):
 
 def test_an_error_names_the_use_that_fails(run):
     hints = {error["hint"] for error in run.errors}
-    assert "fails for Table(width=4)(torch.randn(2, 4)) on a GPU" in hints
-    assert "fails for FirstGpu()(torch.randn(2, 4)) on a second GPU" in hints
-    assert "fails for Squeezed()(torch.randn(1, 5, 4)) with a batch of 1" in hints
+    assert 'fails for Table(width=4).cuda()(torch.randn(2, 4, device="cuda"))' in hints
+    assert 'fails for FirstGpu().to("cuda:1")(torch.randn(2, 4, device="cuda:1"))' in hints
+    assert "shows for Squeezed()(torch.randn(1, 5, 4))" in hints
 
 
 def test_a_refusal_has_no_verdict(run):
@@ -267,7 +294,7 @@ def test_a_variation_writes_nothing_and_connects_to_nothing(run):
     assert (run.folder / "appended.txt").read_text() == "once"
     assert "connected once" in run.notes
     written = {path.name for path in run.folder.iterdir() if path.suffix != ".py"}
-    assert written == {".git", "log.txt", "appended.txt", "saved.pt"}
+    assert written == {".git", "again", "pyproject.toml", "log.txt", "appended.txt", "saved.pt"}
 
 
 @pytest.mark.parametrize(
@@ -282,3 +309,22 @@ def test_a_variation_writes_nothing_and_connects_to_nothing(run):
 )
 def test_what_cannot_be_run_again_is_named(run, note):
     assert note in run.notes
+
+
+def test_the_table_has_a_verdict_for_each_change(run):
+    rows = {row[0]: row[1:] for row in (re.split("  +", line) for line in run.notes.splitlines())}
+    assert rows["Normed"] == ["works"] * 5 + ["not tried"]
+    assert rows["Gated"][-1].startswith("fails at wrong.py:")
+
+
+def test_a_written_test_fails_where_the_error_is(run, monkeypatch):
+    tests = sorted((run.folder / "again").iterdir())
+    assert len(tests) > 8
+    lines = {error["line"] for error in run.errors}
+    for test in tests:
+        (function,) = (f for name, f in runpy.run_path(test).items() if name.startswith("test_"))
+        with pytest.raises((RuntimeError, TypeError)) as failure:
+            function(monkeypatch)
+        own = [entry.lineno + 1 for entry in failure.traceback if entry.path.name == "wrong.py"]
+        assert own[-1] in lines if own else "backward" in test.name
+    del sys.modules["wrong"]

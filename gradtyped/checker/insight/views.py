@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gradtyped.checker.insight.evidence import has_rank, states_shape
+from gradtyped.checker.insight.counting import counted
+from gradtyped.checker.insight.evidence import Level, has_rank, states_shape
 from gradtyped.checker.insight.tracing import Trace, parameters_of
 from gradtyped.checker.interpreter.watching import Call, Watch
 from gradtyped.checker.source.module import Module
@@ -39,6 +40,19 @@ class Watching(Entries):
 
 
 def view_of(checker: Checker, module: Module, unit: Unit, outcome: Outcome) -> View:
+    view = _from_source(checker, module, unit, outcome)
+    if checker.has_record(module) and not 0 < _known(view.trace) == len(view.trace.tensors):
+        trace = Trace(module, unit, checker.as_recorded(module, unit))
+        if _known(trace) > _known(view.trace):
+            return View(trace, "with the sizes of the recorded run")
+    return view
+
+
+def _known(trace: Trace) -> int:
+    return sum(each.level is Level.ALL for each in counted(trace))
+
+
+def _from_source(checker: Checker, module: Module, unit: Unit, outcome: Outcome) -> View:
     alone = Trace(module, unit, outcome)
     ranked = _ranked(outcome.observed.get(node) for node in alone.tensors)
     is_annotated = any(states_shape(parameter.annotation) for parameter in parameters_of(unit))

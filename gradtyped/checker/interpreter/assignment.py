@@ -28,6 +28,7 @@ def assign(run: Run, target: ast.expr, value: Value) -> None:
     if is_own and isinstance(value, Dim) and isinstance(target, ast.Name | ast.Attribute):
         value = _named(run, value, target.id if isinstance(target, ast.Name) else target.attr)
     if isinstance(target, ast.Name):
+        value = run.given.recall(run, target, value) if run.given.recall else value
         names.assign(run, target.id, value)
     elif isinstance(target, ast.Attribute):
         owner = expressions.evaluate(run, target.value)

@@ -10,6 +10,7 @@ from gradtyped.checker.project.layout import Search
 from gradtyped.checker.project.resolver import Resolver
 from gradtyped.checker.project.settings import Settings
 from gradtyped.checker.source.data import read_data
+from gradtyped.checker.source.examples import Examples
 from gradtyped.checker.source.loader import UNREADABLE
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.uses.checker import Checker
@@ -42,7 +43,9 @@ class Checkers:
         observe: bool,
         expressions: Mapping[Path, Sequence[str]],
         folder: Path,
+        examples: Mapping[Path, Examples],
     ) -> None:
+        self._examples = examples
         self._folder = folder
         self._resolver = resolver
         self._settings = settings
@@ -64,6 +67,7 @@ class Checkers:
                 neighbours=self.neighbours[search],
                 expressions=self._expressions,
                 folder=self._folder,
+                examples=self._examples,
                 targets=self._settings.targets,
             )
         return self._by_search[search]

@@ -119,6 +119,9 @@ class File:
         """For each model, the uses that are known to work and to fail."""
         return self.checker.table(self.module)
 
+    def choices(self) -> tuple[tuple[str, ...], dict[str, dict[str, list[object]]]]:
+        return self.checker.choices(self.module)
+
     def labels(self, lines: range | None = None) -> Iterator[Label]:
         """The types to show beside the code. This and the next three need `observe`."""
         from gradtyped.checker.insight.labels import labels

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from gradtyped.checker.project import overrides
 from gradtyped.checker.project.errors import OtherLanguage, Unreadable, UsageError
 from gradtyped.checker.project.mypy_settings import MypySettings, Section, read_mypy_settings
+from gradtyped.checker.project.record import RECORD_FILE, Record
 from gradtyped.checker.project.resolver import Resolver
 from gradtyped.checker.project.selection import configured_paths, select
-from gradtyped.checker.project.settings import read_settings, split_entry
+from gradtyped.checker.project.settings import folders_upward, read_settings, split_entry
+from gradtyped.checker.source.examples import Examples, gist
 from gradtyped.checker.source.loader import UNREADABLE
 
 if TYPE_CHECKING:
@@ -42,7 +44,8 @@ class Project:
 
     Settings and relative paths are taken from `folder`, by default the current one. `codes` is the
     command line's `enable_error_code` and `disable_error_code`. `buffers` holds the text of unsaved
-    files by resolved path, and `observe` keeps the types that `File.labels` shows.
+    files by resolved path, and `observe` keeps the types that `File.labels` shows. `record`
+    stands in for the project's own.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Project:
         entries: Iterable[str] = (),
         buffers: dict[Path, str] | None = None,
         observe: bool = False,
+        record: Record | None = None,
     ) -> None:
         self.folder = Path(os.path.abspath(folder or Path.cwd()))
         self.mypy = mypy or read_mypy_settings(self.folder)
@@ -67,6 +71,11 @@ class Project:
         self._general = {**self.mypy.general}
         for key, names in (codes or {}).items():
             self._general[key] = [*self._general.get(key, ()), *names]
+        places = (folder / RECORD_FILE for folder in folders_upward(self.folder))
+        home = self.settings.file.parent if self.settings.file else self.folder
+        self.record_file = next(filter(Path.is_file, places), home / RECORD_FILE)
+        self._record, self._is_record_given = record, record is not None
+        self._record_stamp: object = None
         self._start_over()
         self.given_entries = list(dict.fromkeys(map(self._entry, entries)))
         configured = map(self._entry, self.settings.entries)
@@ -137,21 +146,50 @@ class Project:
             except UNREADABLE as error:
                 raise Unreadable(path, error) from error
         self._buffers[key] = text
+        if key in self.examples:
+            self._follow_the_record()
 
     def draft(self) -> Project:
         """A copy in which edits can be tried."""
         other = copy.copy(self)
         other._buffers = dict(self._buffers)
         vars(other).pop("_checkers", None)
+        vars(other).pop("examples", None)
         return other
 
     def refresh(self, *, installed: bool = True) -> None:
         """Drop what was worked out from files that have changed. Files must be opened again."""
         self.resolver.layout.forget()
+        self._follow_the_record()
         if self.resolver.listings.have_changed() or not self._checkers.refresh(
             self.read, installed
         ):
             self._start_over()
+
+    @property
+    def record(self) -> Record | None:
+        """What `gradtyped record` has written. Raises `UsageError`."""
+        if not self._is_record_given:
+            status = self.record_file.stat() if self.record_file.is_file() else None
+            stamp = status and (status.st_mtime_ns, status.st_size)
+            if stamp != self._record_stamp:
+                self._record = Record.load(self.record_file) if stamp else None
+                self._record_stamp = stamp
+        return self._record
+
+    @cached_property
+    def examples(self) -> dict[Path, Examples]:
+        """What the record says of the code as it is now."""
+        return record.examples(self.read) if (record := self.record) else {}
+
+    def _follow_the_record(self) -> None:
+        """An edit mostly just moves its entries to other lines, which keeps all results."""
+        old = vars(self).pop("examples", {})
+        if gist(self.examples) == gist(old):
+            old.update(self.examples)
+            self.examples = old
+        else:
+            vars(self).pop("_checkers", None)
 
     def bound_memory(self, share: int = 1) -> None:
         """Start afresh if too much source is loaded for one of `share` processes."""
@@ -191,7 +229,13 @@ class Project:
         for path, _, expression in self.entries:
             expressions.setdefault(self.resolver.absolute(path).resolve(), []).append(expression)
         return Checkers(
-            self.resolver, self.settings, self._buffers, self._observe, expressions, self.folder
+            self.resolver,
+            self.settings,
+            self._buffers,
+            self._observe,
+            expressions,
+            self.folder,
+            self.examples,
         )
 
     def _open(self, path: Path, text: str, notebook: Notebook | None = None) -> File:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.project.project import Project
+from gradtyped.checker.source.examples import gist
 from gradtyped.checker.source.loader import BUILT_IN_STUBS
 
 _DAY = 24 * 60 * 60
@@ -62,7 +63,7 @@ class Records:
 
 
 def fingerprint(project: Project, also: Iterable[Path] = ()) -> str:
-    """What all results depend on: the checker, its stubs, the entries, and the code in `also`.
+    """What all results depend on: the checker, its stubs, the entries, the record and `also`.
 
     A version number alone would leave stale results in a checkout.
     """
@@ -70,6 +71,7 @@ def fingerprint(project: Project, also: Iterable[Path] = ()) -> str:
     digest = hashlib.sha256(
         ascii((sys.version, project.folder, entries, project.settings.targets)).encode()
     )
+    digest.update(gist(project.examples).encode())
     checker = Path(__file__).parents[1]
     own = checker, checker.with_name("types"), BUILT_IN_STUBS, *also
     for top in map(str, (*own, *project.settings.stub_folders)):

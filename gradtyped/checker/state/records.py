@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from gradtyped.checker.sizes.dims import Dim, Symbol
 from gradtyped.checker.state.findings import Finding, Site
@@ -63,6 +64,8 @@ class Premises:
     closing_call: ast.Call | None = None
     # The one option that does not have its default.
     option: Option | None = None
+    # Gives a name's new value, with what a recorded run knows of it. Its first argument is the run.
+    recall: Callable[[Any, ast.Name | ast.arg, Value], Value] | None = None
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ from gradtyped.checker.report.diagnostics import Diagnostic
 from gradtyped.checker.report.rendering import at, render
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import FactsView
+from gradtyped.checker.source.examples import Examples
 from gradtyped.checker.source.loader import Finder, Loader, Neighbours, Versions, search_path_finder
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN, Code
@@ -23,6 +24,7 @@ from gradtyped.checker.uses import confirming, depth
 from gradtyped.checker.uses.drafts import Filling
 from gradtyped.checker.uses.modules import Entries
 from gradtyped.checker.uses.named import NamedEntry
+from gradtyped.checker.uses.recorded import Recall, varied
 from gradtyped.checker.uses.selection import Scenarios
 from gradtyped.checker.uses.stack import deep_recursion, in_one_chunk
 from gradtyped.checker.uses.table import Row, rows
@@ -50,10 +52,14 @@ class Checker:
         expressions: Mapping[Path, Sequence[str]] | None = None,
         folder: Path | None = None,
         targets: Targets | None = None,
+        examples: Mapping[Path, Examples] | None = None,
     ) -> None:
         """By resolved path, `buffers` holds unsaved text, and `expressions` the user's entries."""
         self.loader = Loader(find, stub_folders, buffers, versions, neighbours, folder)
         self._observe = observe
+        self._examples = examples or {}
+        self._recall = Recall(self._examples) if self._examples else None
+        self._as_recorded: dict[Module, Entries] = {}
         self._entries: dict[Module, Entries] = {}
         self._scenarios: dict[Module, Scenarios] = {}
         self._expressions = expressions
@@ -77,7 +83,46 @@ class Checker:
         with deep_recursion():
             for entry in self._named_in(module) if only is None else ():
                 entry.add_to(found, self._judge.mistakes(entry.outcome), self._check)
+            if only is None and self._recall and (examples := self._recall.of(module)):
+                self._add_recorded(module, examples, found)
         return sorted(set(found), key=lambda d: (d.line, d.column, d.message, d.notes))
+
+    def _add_recorded(self, module: Module, examples: Examples, found: list[Diagnostic]) -> None:
+        new_run, outdated = self._entries_of(module).new_run, [*examples.dropped]
+        for use, entry in varied(new_run, examples, self._targets.devices, outdated):
+            if mistakes := self._judge.mistakes(entry.outcome):
+                added = [*found]
+                entry.add_to(added, mistakes, self._check)
+                lines = {error.line for error in found if error.severity == "error"}
+                new = (d for d in added if d.severity == "error" and d.line not in lines)
+                found += [d._replace(use=use) for d in new if d.code is not Code.UNCHECKED]
+        if outdated:
+            listed = ", ".join(sorted(set(outdated)))
+            message = f"the record is out of date for {listed}: run `gradtyped record` again"
+            found.append(Diagnostic(1, 0, 1, 0, "note", message, None))
+
+    def has_record(self, module: Module) -> bool:
+        return bool(self._recall and self._recall.of(module))
+
+    def as_recorded(self, module: Module, unit: Unit) -> Outcome:
+        """The unit with the sizes of the recorded run, which are only to be shown."""
+        if module not in self._as_recorded:
+            recall = Recall(self._examples, to_show=True)
+            self._as_recorded[module] = Entries(self.loader, module, observe=True, recall=recall)
+        with deep_recursion():
+            return self._as_recorded[module].outcome(unit)
+
+    def choices(self, module: Module) -> tuple[tuple[str, ...], dict[str, dict[str, list[object]]]]:
+        """The precisions in force, and for each model the values of options that it tells apart."""
+        entries, options = self._entries_of(module), {}
+        with deep_recursion():
+            for node in (unit for unit in module.tree.body if isinstance(unit, ast.ClassDef)):
+                if (cls := entries.class_of(node)).is_module:
+                    asked = sorted(entries.asked_of(cls).items())
+                    options[node.name] = {
+                        k: [v for v in values if type(v) in (bool, str)] for k, values in asked
+                    }
+        return entries.new_run().given.precisions, options
 
     def _check(self, module: Module, only: Sequence[Unit] | None = None) -> list[Diagnostic]:
         entries, found = self._entries_of(module), list[Diagnostic]()
@@ -146,6 +191,7 @@ class Checker:
         self._entries = {m: e for m, e in self._entries.items() if m not in stale}
         self._scenarios = {m: s for m, s in self._scenarios.items() if m not in stale}
         self._named = {m: named for m, named in self._named.items() if m not in stale}
+        self._as_recorded = {m: e for m, e in self._as_recorded.items() if m not in stale}
         self.watched = {m: calls for m, calls in self.watched.items() if m not in stale}
 
     def expressions_in(self, module: Module) -> Sequence[str]:
@@ -160,7 +206,7 @@ class Checker:
     def _entries_of(self, module: Module) -> Entries:
         if module not in self._entries:
             self._entries[module] = Entries(
-                self.loader, module, self._targets, observe=self._observe
+                self.loader, module, self._targets, observe=self._observe, recall=self._recall
             )
         return self._entries[module]
 

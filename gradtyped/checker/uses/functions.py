@@ -81,6 +81,9 @@ def enter(
     if is_constructor and function.owner:
         inventor.build(function.owner)
     values = inventor.arguments(function)
+    if recall := run.given.recall:
+        given = (each for each in function.parameters if each.arg in values)
+        values |= {each.arg: recall(run, each, values[each.arg]) for each in given}
     frame.matcher = matching.Matcher(run, values)
     with run.capturing():
         frame.matcher.conform_arguments(function, hint_reader.of_function(run, function))

@@ -25,6 +25,7 @@ from gradtyped.checker.state.records import Asked, Built, Moves
 from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
 from gradtyped.checker.state.use import Targets
 from gradtyped.checker.uses import functions, scripts, variations
+from gradtyped.checker.uses.recorded import Recall
 from gradtyped.checker.uses.units import Def, Outcome, Unit, units_in
 from gradtyped.checker.values.core import Instance, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function, Scope
@@ -41,7 +42,9 @@ class Entries:
         targets: Targets | None = None,
         *,
         observe: bool = False,
+        recall: Recall | None = None,
     ) -> None:
+        self._recall = recall
         self.loader = loader
         self.module = module
         self.observe = observe
@@ -102,6 +105,7 @@ class Entries:
     def new_run(self) -> Run:
         run = Run(self.loader, Scope(self.module), is_lasting=False)
         run.given.precisions, run.seen.known = self._precisions, self.known
+        run.given.recall = self._recall
         return run
 
     def asked_of(self, cls: Class) -> Asked:
@@ -222,6 +226,7 @@ class Entries:
             hint_reader.evaluate(run, annotation)
         is_relevant = (
             is_preset
+            or (self._recall is not None and self._recall.to_show)
             or relevance.uses_tensors(run, function)
             or relevance.makes_tensors(run, function)
             or relevance.may_call_layers(run, function)

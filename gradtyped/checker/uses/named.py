@@ -59,7 +59,7 @@ class NamedEntry:
         self._node, own = statement.value, set(stored_names(statement))
         used = (n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id not in own)
         self._names = [n.id for n in sorted(used, key=lambda n: (n.lineno, n.col_offset))]
-        self._undefined: list[str] = []
+        self.undefined: list[str] = []
         self._budget = budget
         self._packages = {"torch", *(path.partition(".")[0] for path in imports)}
         try:
@@ -97,8 +97,8 @@ class NamedEntry:
                     found.append(self._said("note", f"stops at the error at {min(places)}"))
             else:
                 found.append(self._placed(finding))
-        if self._undefined:
-            listed = ", ".join(self._undefined)
+        if self.undefined:
+            listed = ", ".join(self.undefined)
             message = f"names {listed}, which {self.module.name} does not define"
             found.append(self._said("error", message))
         elif self.gap and not has_failed:
@@ -106,7 +106,7 @@ class NamedEntry:
 
     def _interpret(self, run: Run) -> None:
         scope = self._scope(run)
-        if self._undefined:
+        if self.undefined:
             return
         run.findings, run.seen.constructions = self.outcome.findings, self.outcome.constructions
         run.start_over(Frame(scope, None, 0))
@@ -140,9 +140,9 @@ class NamedEntry:
                 values[name] = External(name)
             # A star import may give names that the checker cannot see.
             elif is_missing and type(values[name]) is Unknown and not home.bindings.star_imports:
-                self._undefined.append(name)
+                self.undefined.append(name)
         # Such as a model that the module builds, which is known only while its top level runs.
-        if any(type(value) is Unknown for value in values.values()) and not self._undefined:
+        if any(type(value) is Unknown for value in values.values()) and not self.undefined:
             variables = _imported(run)
             values |= {name: variables[name] for name in values if name in variables}
         scope = Scope(self._source)

@@ -119,7 +119,7 @@ def _answering(answer: object) -> Callable[..., object]:
 class _Stream:
     """All work is done at once, so there is nothing to wait for."""
 
-    __init__ = __enter__ = __exit__ = _answering(None)  # type: ignore[assignment]
+    __init__ = __enter__ = __exit__ = _answering(None)
     synchronize = wait = wait_event = wait_stream = _answering(None)
     query, is_capturing = _answering(True), _answering(False)
 
@@ -149,7 +149,7 @@ class _GeneratorType(type(_Generator)):  # type: ignore[misc]
 
 
 class _AnyGenerator(_Generator, metaclass=_GeneratorType):
-    device = property(lambda self: self.reported)  # type: ignore[assignment]
+    device = property(lambda self: self.reported)
 
 
 class _TensorType(type):

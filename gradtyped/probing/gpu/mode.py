@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 import types
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import torch
@@ -52,7 +55,7 @@ class RealGpu(TorchFunctionMode):
     """It changes nothing. `on_failure` is told of each exception that leaves torch."""
 
     def __init__(self, on_failure: Callable[[Exception], None] | None = None) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.on_failure = on_failure
 
     def __torch_function__(self, func: Call, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -104,7 +107,7 @@ class SimulatedGpu(RealGpu):
         if kwargs.get("device") is not None:
             return self._factory(name, func, args, kwargs)
         is_autocast = torch.is_autocast_enabled("cuda")
-        if is_autocast and (inside := _opened(func)):
+        if is_autocast and (inside := _opened(func)) and not _is_running(inside):
             with self:
                 return inside(*args, **kwargs)
         tensors = tensors_in(args) + tensors_in(kwargs)
@@ -259,7 +262,7 @@ class SimulatedGpu(RealGpu):
         if all(place_of(tensor) == CPU for tensor in tensors_in(args)):
             with self:
                 return inside(*args, **kwargs)
-        with self, _Unplaced():
+        with self, _Unplaced():  # type: ignore[no-untyped-call]
             result = inside(*args, **kwargs)
         if func is torch.autograd.grad:
             for gradient, tensor in zip(result, tensors_in(args[1]), strict=False):
@@ -267,7 +270,7 @@ class SimulatedGpu(RealGpu):
         return result
 
 
-class _Unplaced(TorchDispatchMode):
+class _Unplaced(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Marks what autograd's engine makes, which no torch function mode sees."""
 
     @classmethod
@@ -329,6 +332,12 @@ def _handler(func: Any) -> tuple[Call, str]:
     if name.startswith(("_foreach_", "_fused_", "_amp_foreach_")):
         return _GPU._for_each, name
     return _HANDLERS.get(name, _GPU._operator), name
+
+
+def _is_running(function: Call) -> bool:
+    """A method such as `unflatten` calls its base, which asks the mode under the same name."""
+    frames = islice(traceback.walk_stack(sys._getframe()), 8)
+    return any(frame.f_code is function.__code__ for frame, _ in frames)
 
 
 @cache

@@ -21,7 +21,7 @@ ANYWHERE = "anywhere"
 _MARK = "_gradtyped_place"
 _PLAIN = (Tensor, torch.nn.Parameter)
 _doubts_the_earlier = False
-_without_storage: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+_without_storage: Any = WeakIdKeyDictionary()
 
 
 def is_gpu(place: Place) -> bool:

@@ -75,7 +75,7 @@ class Batch:
             many, one = self._passing.shapes[position], outcome.shapes[position : position + 1]
             if squeeze and one and len(one[0]) < len(many):
                 message = f"squeeze() drops the batch axis: the result has the shape {one[0]}"
-                return outcome._replace(finding=Finding(squeeze, "tensor-shape", message))
+                return outcome._replace(finding=Finding(squeeze, "tensor-shape", message, False))
         return outcome
 
     def independence(self) -> Outcome | None:
@@ -134,8 +134,9 @@ class Batch:
                 subject.call = subject.call._replace(owner=subject.rebuilt(**options))
             if size > 1:
                 return subject.run()
-            for layer in subject.batch_norms():  # torch refuses to train them on one sample.
-                layer.eval()
+            # torch refuses to train a batch norm on one sample.
+            for model in subject.models if subject.batch_norms() else ():
+                model.eval()
             with Steps(note):
                 return subject.run()._replace(seen=squeezes[-1] if squeezes else None)
 

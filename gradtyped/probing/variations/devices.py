@@ -27,15 +27,14 @@ def on_a_gpu(subject: Subject) -> Outcome:
     outcome = only(first, "tensor-device", "tensor-dtype") if first.finding else second
     assert outcome.finding is not None
     if any(map(_may_be_lengths, subject.inputs)):
+        subject.keeps_lengths = True
         with suppress(Unknown):
-            kept = subject.trial(
-                lambda: _run(subject, 0 if first.finding else 1, keeps_lengths=True)
-            )
+            kept = subject.trial(lambda: _run(subject, 0 if first.finding else 1))
             if kept.finding is None:
                 return kept
     if not _is_meant_for_a_gpu(subject, outcome.finding):
         return outcome._replace(finding=outcome.finding._replace(code="tensor-portable"))
-    return outcome._replace(seen=None if first.finding else "on a second GPU")
+    return outcome
 
 
 def in_precision(subject: Subject, precision: str, *, on_gpu: bool) -> Outcome | None:
@@ -43,18 +42,20 @@ def in_precision(subject: Subject, precision: str, *, on_gpu: bool) -> Outcome |
     floats = [t for t in (*subject.weights(), *subject.inputs) if t.is_floating_point()]
     if not subject.models or any(tensor.dtype is not torch.float32 for tensor in floats):
         return None
-    if precision == "autocast" and not on_gpu:
-        raise Unknown("it does not work on a GPU")
 
     def work() -> Outcome:
+        subject.precision = precision
         with _moved(subject, 0) as own:
-            if precision == "autocast":
-                with torch.autocast("cuda", torch.bfloat16):
-                    return subject.run()
-            _cast(subject, getattr(torch, precision), own)
+            if precision != "autocast":
+                _cast(subject, getattr(torch, precision), own)
             if on_gpu:
-                return subject.run()
-        return subject.run()
+                return run("cuda")
+        subject.device = "cpu"
+        return run("cpu")
+
+    def run(device: str) -> Outcome:
+        with torch.autocast(device, torch.bfloat16, enabled=precision == "autocast"):
+            return subject.run()
 
     return only(subject.trial(work), "tensor-dtype")
 
@@ -69,18 +70,15 @@ def _cast(subject: Subject, dtype: torch.dtype, own: list[Tensor]) -> None:
         model.to(dtype)
 
 
-def _run(subject: Subject, index: int, *, keeps_lengths: bool = False) -> Outcome:
+def _run(subject: Subject, index: int) -> Outcome:
     def check_result(result: Any) -> Finding | None:
         for tensor in held_by(result) if subject.is_forward else ():
             if tensor.ndim and tensor.is_floating_point() and place_of(tensor) == CPU:
                 message = "the result is on the CPU, though the model and its inputs are not"
-                return Finding(subject.start, "tensor-device", message)
+                return Finding(subject.start, "tensor-device", message, raises=False)
         return None
 
     with _moved(subject, index):
-        for tensor in filter(_may_be_lengths, subject.inputs if keeps_lengths else ()):
-            tensor.data = tensor.data.clone()
-            mark(tensor, CPU)
         return subject.run(check_result)
 
 
@@ -106,9 +104,12 @@ def _moved(subject: Subject, index: int) -> Iterator[list[Tensor]]:
             mark(tensor, CPU)
         for tensor in *subject.weights(), *subject.inputs:
             mark(tensor, index)
+        for tensor in filter(_may_be_lengths, subject.inputs if subject.keeps_lengths else ()):
+            tensor.data = tensor.data.clone()
+            mark(tensor, CPU)
         for model in subject.models:
             model.to(torch.device("cuda", index))
-        gpu.current = 0
+        gpu.current, subject.device = 0, f"cuda:{index}" if index else "cuda"
         yield own
 
 

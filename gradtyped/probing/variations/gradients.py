@@ -34,7 +34,7 @@ class _Pass:
         # Where a tensor was changed in place, by its memory and the version that it had.
         self._writes: dict[tuple[int, int], Spot | None] = {}
         self._rewrapped: Spot | None = None
-        self._is_detached = self._has_returned = False
+        self._is_detached = self._has_returned = self._gives_a_tensor = False
         self._overwritten: Finding | None = None
 
     def run(self) -> Outcome:
@@ -56,10 +56,10 @@ class _Pass:
                 outcome = subject.run(self._go_back)
         if outcome.finding and not self._has_returned:
             raise Unknown(f"it takes no input with a gradient: {outcome.finding.message}")
-        return outcome
+        return outcome._replace(use=outcome.use | {"goes_back": self._gives_a_tensor})
 
     def _go_back(self, result: Any) -> Finding | None:
-        self._has_returned = True
+        self._has_returned, self._gives_a_tensor = True, isinstance(result, Tensor)
         floats = [tensor for tensor in held_by(result) if tensor.is_floating_point()]
         if roots := [tensor.sum() for tensor in floats if tensor.requires_grad]:
             torch.autograd.backward(roots)

@@ -20,7 +20,7 @@ def compare_samples(subject: Subject, positions: list[int]) -> Outcome:
     subject.call.owner.eval()
     if any(layer.running_mean is None for layer in subject.batch_norms()):
         raise Unknown("it is meant to use the batch's statistics")
-    use, first = subject.writer().use(subject.call), subject.inputs[0]
+    use, first = subject.use(), subject.inputs[0]
     start = [tensor.detach().clone() for tensor in subject.inputs]
 
     def results(changed_axis: int | None, rows: Rows | None = None) -> list[Tensor]:
@@ -55,7 +55,7 @@ def compare_samples(subject: Subject, positions: list[int]) -> Outcome:
     steps = zip(one, other, strict=False)
     spot = next((a[0] for a, b in steps if a[0] == b[0] and _differs(a[1], b[1])), None)
     message = "in eval mode, the result for one sample depends on the other samples"
-    return Outcome(use, Finding(spot or subject.start, "tensor-axis", message))
+    return Outcome(use, Finding(spot or subject.start, "tensor-axis", message, raises=False))
 
 
 def _first_rows(subject: Subject, rows: Rows) -> Steps:

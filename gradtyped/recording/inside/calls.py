@@ -25,6 +25,13 @@ class Call(NamedTuple):
     def name(self) -> str:
         return str(inspect.unwrap(self.function).__name__)
 
+    @property
+    def subject(self) -> tuple[str, int, str]:
+        """Its file, its line and its name, as a report gives them."""
+        code = inspect.unwrap(self.function).__code__
+        owner = "" if self.owner is None else f"{type(self.owner).__name__}."
+        return code.co_filename, code.co_firstlineno, owner + self.name
+
     def run(self) -> Any:
         own = () if self.owner is None else (self.owner,)
         return self.function(*own, *self.args, **self.kwargs)
@@ -66,7 +73,7 @@ def _function_in(holders: Sequence[Any], code: CodeType) -> Callable[..., Any] |
         found = holder.get(code.co_name)
         function = found.__func__ if isinstance(found, (staticmethod, classmethod)) else found
         if callable(function) and getattr(inspect.unwrap(function), "__code__", None) is code:
-            return function  # type: ignore[no-any-return]
+            return function
     return None
 
 

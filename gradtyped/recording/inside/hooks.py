@@ -34,7 +34,9 @@ def install(folder: str) -> None:
         if number is None:
             return None
         with open(path, "rb") as source:
-            return instrument.compiled(source.read(), path, job.builtin, number, job.loads[number])
+            return instrument.compiled(
+                source.read(), path, job.builtin, number, hasattr(watcher, "bound")
+            )
 
     _watch_imports(compiled)
     if isinstance(watcher, Recorder):

@@ -13,22 +13,23 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import TypeVar
 
-# A key is this, the file's number, the function's or load's position, and the parameters.
+# A key is this, the file's number, the function's position, and the parameters.
 KEY = "gradtyped-key"
+# A file is named after a key, so its length is bounded.
+MAX_NAMES = 16
 _CALL, _RESULT = "__gradtyped_call__", "__gradtyped_result__"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILES_BYTECODE = re.compile(r"\b(n?jit|numba|(gu)?vectorize|cfunc)\b(?!\.)")
 Node = TypeVar("Node", bound=ast.AST)
 
 
-def compiled(
-    source: bytes, path: str, watcher: str, number: int, loads: Sequence[Sequence[int]]
-) -> CodeType:
-    """`watcher` is a builtin's name. The values of the expressions at `loads` are wanted too."""
+def compiled(source: bytes, path: str, watcher: str, number: int, variables: bool) -> CodeType:
+    """`watcher` is a builtin's name. With `variables`, it is told of each one that is bound."""
     tree = ast.parse(source, path)
     functions = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)]
     functions.sort(key=lambda node: (node.lineno, node.col_offset))
-    _Loads(f"{KEY} {number}", watcher, loads).visit(tree)
+    if variables:
+        _Bindings(watcher, f"{KEY} {number}").visit(tree)
     for position, function in enumerate(functions):
         if _can_be_probed(function):
             _probe(function, watcher, f"{KEY} {number} {position}")
@@ -76,21 +77,50 @@ class _Returns(ast.NodeTransformer):
         return self.generic_visit(node) if is_own else node
 
 
-class _Loads(ast.NodeTransformer):
-    def __init__(self, prefix: str, watcher: str, places: Sequence[Sequence[int]]) -> None:
-        found = f"__import__('builtins').__dict__.get({watcher!r})"
-        self.loaded = f"getattr({found}, 'loaded', lambda _, value: value)"
-        self.keys = {tuple(place): f"{prefix} load{i}" for i, place in enumerate(places)}
+class _Bindings(ast.NodeTransformer):
+    """A key's place lists the line and the column of each name."""
 
-    def visit(self, node: ast.AST) -> ast.AST:
-        key = self.keys.get(tuple(getattr(node, name, 0) for name in ast.expr._attributes))
-        self.generic_visit(node)
-        if key is None or not isinstance(node, ast.expr):
+    def __init__(self, watcher: str, prefix: str) -> None:
+        self.watcher, self.prefix = watcher, prefix
+
+    def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
+        if isinstance(node, ast.expr) or (
+            isinstance(node, _FUNCTIONS) and not _can_be_probed(node)
+        ):
             return node
-        call = ast.parse(f"{self.loaded}({key!r})", mode="eval").body
-        assert isinstance(call, ast.Call)
-        _placed(call, node).args.append(node)
-        return call
+        if isinstance(node, ast.ClassDef):  # A metaclass may read its own body, as an enum's does.
+            for part in node.body:
+                if isinstance(part, (*_FUNCTIONS, ast.ClassDef)):
+                    self.visit(part)
+            return node
+        self.generic_visit(node)
+        if isinstance(node, _FUNCTIONS):
+            spec, at = node.args, int(ast.get_docstring(node, clean=False) is not None)
+            node.body[at:at] = self._probe([*spec.posonlyargs, *spec.args, *spec.kwonlyargs], node)
+        elif isinstance(node, ast.For):
+            node.body[:0] = self._probe(_names_in([node.target]), node)
+        elif isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value is not None:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            if not isinstance(node.value, ast.Constant):
+                return [node, *self._probe(_names_in(targets), node)]
+        return node
+
+    def _probe(self, nodes: Sequence[ast.Name | ast.arg], beside: ast.AST) -> list[ast.stmt]:
+        if not nodes:
+            return []
+        key = f"{self.prefix} {'_'.join(f'{n.lineno}.{n.col_offset}' for n in nodes[:MAX_NAMES])}"
+        names = (n.id if isinstance(n, ast.Name) else n.arg for n in nodes[:MAX_NAMES])
+        told = (
+            f"{self.watcher}.gates[{key!r}]() and {self.watcher}.bound({key!r}, {', '.join(names)})"
+        )
+        return _parsed(f"try: {told}\nexcept NameError: pass", beside)
+
+
+def _names_in(targets: Sequence[ast.expr]) -> list[ast.Name]:
+    parts = (part for target in targets for part in ast.walk(target))
+    return [
+        part for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+    ]
 
 
 def _parsed(text: str, beside: ast.AST) -> list[ast.stmt]:

@@ -10,12 +10,11 @@ class Job(NamedTuple):
 
     The functions of `files` find it as `builtin`, and it writes into `folder`. A function asks
     `gates[key]()` first, then `enter(key, *arguments)`, and if that gave something, hands it to
-    `leave` with its result.
+    `leave` with its result. If the watcher has `bound(key, *values)`, it is told of variables too.
     """
 
     folder: str
     files: list[str]
-    loads: list[list[list[int]]]
     watcher: str
     builtin: str
     settings: dict[str, Any]

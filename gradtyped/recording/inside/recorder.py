@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import cycle, repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from . import values
 from .job import Job
@@ -24,8 +24,6 @@ FIRST_CALLS, STRIDE = 256, 127
 MAX_OUTLINES = 256
 # For each function, the kinds of alike calls that are kept, and the calls of each.
 MAX_KINDS, CALLS_OF_A_KIND = 128, 4
-MANY_LOADS = 3
-T = TypeVar("T")
 
 
 class Watch:
@@ -42,6 +40,7 @@ class Call(NamedTuple):
     key: str
     values: dict[str, Any]
     sizes: dict[str, int]
+    use: dict[str, Any] | None = None
 
 
 class Recorder:
@@ -50,7 +49,6 @@ class Recorder:
         # Whether a function's next call is to `enter` at all. Asking runs no Python.
         self.gates: dict[str, Callable[[], bool]] = defaultdict(lambda: repeat(True).__next__)
         self._watches: dict[str, Watch] = {}
-        self._loads: dict[str, tuple[int, dict[str, int]]] = {}
         self._roles: dict[type, str] = {}
 
     def enter(self, key: str, *arguments: Any) -> Call | None:
@@ -98,20 +96,8 @@ class Recorder:
             if sizes not in kept and len(kept) < CALLS_OF_A_KIND:
                 kept.append(sizes)
                 # Workers are started anew for each epoch, so their names must not be endless.
-                name = f"{_digest(kind):x}-{len(kept)}-{_digest(sizes) % CALLS_OF_A_KIND}"
+                name = f"{digest(kind):x}-{len(kept)}-{digest(sizes) % CALLS_OF_A_KIND}"
                 self._save(call.key, name, {"values": described, "sizes": call.sizes})
-
-    def loaded(self, key: str, value: T) -> T:
-        """Every load is looked at, and one that differs from the first is of another kind."""
-        self._watches.setdefault(key, Watch())
-        with suppress(values.Traced):
-            sizes = (size for shape in values.shapes_in(values.described(value)) for size in shape)
-            count, first = self._loads.get(key) or (0, {str(i): s for i, s in enumerate(sizes)})
-            self._loads[key] = count + 1, first
-            self.leave(
-                Call(key, {"count": "many" if count + 1 >= MANY_LOADS else "few"}, first), value
-            )
-        return value
 
     def note_scripted(self, key: str) -> None:
         self._save(key, "scripted", {"scripted": True})
@@ -146,5 +132,5 @@ def _described(key: str, arguments: tuple[Any, ...]) -> Call | None:
     return Call(key, described, sizes)
 
 
-def _digest(value: object) -> int:
+def digest(value: object) -> int:
     return zlib.crc32(repr(value).encode())

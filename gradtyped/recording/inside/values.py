@@ -27,7 +27,10 @@ def is_array(kind: type) -> bool:
 
 
 def described(value: Any, depth: int = 0) -> Any:
-    """As JSON: None, an int, a type's name, or a list whose first item is the kind of value."""
+    """As JSON: None, an int, a type's name, or a list whose first item is the kind of value.
+
+    A container's is followed by some of its items, and then by its keys or its length.
+    """
     kind = type(value)
     if value is None or kind is int:
         return value
@@ -38,8 +41,11 @@ def described(value: Any, depth: int = 0) -> Any:
     if kind in (tuple, list, dict) and depth < MAX_DEPTH:
         is_table = kind is dict and len(value) <= MAX_ITEMS and all(type(k) is str for k in value)
         if is_table or kind is list or (kind is tuple and len(value) <= MAX_ITEMS):
-            items = [*value.values()] if is_table else value[:: len(value) // MAX_ITEMS + 1]
-            return [kind.__name__, [described(item, depth + 1) for item in items]]
+            items = (
+                [*value.values()] if is_table else value[:: (len(value) - 1) // MAX_ITEMS + 1 or 1]
+            )
+            parts = [described(item, depth + 1) for item in items]
+            return [kind.__name__, parts, [*value] if is_table else len(value)]
     return _PLAIN.get(kind, "Any")
 
 
@@ -53,6 +59,20 @@ def _array(value: Any) -> Any:
     if any(type(size) is not int for size in shape):
         raise Traced
     return ["torch" if is_torch else "numpy", str(value.dtype).removeprefix("torch."), shape]
+
+
+def common(one: Any, other: Any) -> Any:
+    """What two descriptions agree on. Of sizes that differ, `~n` keeps the largest."""
+    if one == other or not (isinstance(one, list) and isinstance(other, list)):
+        return one if one == other else "Any"
+    if one[0] in ("torch", "numpy"):
+        if one[:2] != other[:2] or len(one[2]) != len(other[2]):
+            return "Any"
+        pairs = zip(one[2], other[2], strict=True)
+        return [*one[:2], [a if a == b else ~max(a, ~a, b, ~b) for a, b in pairs]]
+    if (one[0], one[2]) != (other[0], other[2]):
+        return "Any"
+    return [one[0], [*map(common, one[1], other[1])], one[2]]
 
 
 def shapes_in(description: Any) -> Iterator[list[int]]:

@@ -1,4 +1,4 @@
-"""Values as source text, which gives their like when it is evaluated in a module of the project."""
+"""A call as source text, which makes one like it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import dataclasses
 import enum
 import inspect
 import math
+import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from .calls import Call, Constructions
@@ -15,39 +16,60 @@ from .values import is_a
 
 MAX_DEPTH = 6
 MAX_ITEMS = 32
+MAX_TEXT = 40
+# More numbers than these, given to a call, are data and no setting.
+MAX_NUMBERS = 4
 # What cannot be written.
 GAP = "..."
 
 
 class Writer:
-    """`scope` holds the module's names. A string is written only if `may_quote` allows it."""
+    """It writes among the names of the module that defines the call's class, or its function."""
 
-    def __init__(
-        self, scope: Mapping[str, Any], built: Constructions, may_quote: Callable[[str], bool]
-    ) -> None:
-        self._scope, self._built, self._may_quote = scope, built, may_quote
-        self._names = {id(value): name for name, value in [*scope.items()][::-1]}
-        self._depth = 0
+    def __init__(self, call: Call, built: Constructions) -> None:
+        self._subject, self._built = call, built
+        own = inspect.unwrap(call.function).__globals__
+        home = None if call.owner is None else sys.modules.get(type(call.owner).__module__)
+        self._scope = own if home is None else vars(home)
+        self._imports: set[str] = set()
+        self._depth, self._device, self._is_input = 0, "cpu", False
         self.is_whole = True
 
-    def use(self, call: Call) -> str:
-        """Such as `Net(gated=True)(torch.randn(2, 5, 8))`."""
-        if call.owner is None:
-            return self._call(call.function, call.args, call.kwargs)
+    def use(self, device: str = "cpu", precision: str = "float32") -> dict[str, Any]:
+        """The fields of the checker's `Use`, with the module's `file` for its name."""
+        call, self._device = self._subject, device
         is_module = is_a(type(call.owner), "torch.nn", "Module")
-        mode = ".eval()" if is_module and not call.owner.training else ""
-        method = "" if call.name == ("forward" if is_module else "__call__") else f".{call.name}"
-        return f"{self.model(call.owner)}{mode}{method}({self.arguments(call.args, call.kwargs)})"
+        if call.owner is None:
+            build, method = self._callee(call.function), ""
+        else:
+            build = self._value(call.owner)
+            build = f"{self._callee(type(call.owner))}({GAP})" if build == GAP else build
+            method = "" if call.name == ("forward" if is_module else "__call__") else call.name
+        self._is_input = True
+        arguments = self._arguments(call.args, call.kwargs)
+        return {
+            "file": os.path.realpath(self._scope.get("__file__") or "?"),
+            "build": build,
+            "method": method,
+            "arguments": arguments,
+            "device": device,
+            "precision": precision,
+            "set_up": self._set_up(call.owner, precision) if is_module else "",
+            "imports": sorted(self._imports),
+        }
 
-    def model(self, owner: object) -> str:
-        text = self.value(owner)
-        return f"{type(owner).__name__}({GAP})" if text == GAP else text
+    def _set_up(self, model: Any, precision: str) -> str:
+        moved = {"cpu": "", "cuda": ".cuda()"}.get(self._device, f'.to("{self._device}")')
+        kinds = {str(weight.dtype) for weight in model.parameters() if weight.is_floating_point()}
+        kinds |= {f"torch.{precision}"} if "16" in precision else set()
+        cast = f".to({min(kinds)})" if len(kinds) == 1 and "torch.float32" not in kinds else ""
+        return f"{moved}{cast}{'' if model.training else '.eval()'}"
 
-    def arguments(self, args: Any, kwargs: Mapping[str, Any]) -> str:
-        named = (f"{name}={self.value(value)}" for name, value in kwargs.items())
-        return ", ".join((*map(self.value, args), *named))
+    def _arguments(self, args: Any, kwargs: Mapping[str, Any]) -> list[str]:
+        self.is_whole &= all(map(str.isidentifier, kwargs))
+        return [*map(self._value, args), *(f"{k}={self._value(v)}" for k, v in kwargs.items())]
 
-    def value(self, value: Any) -> str:
+    def _value(self, value: Any) -> str:
         self._depth += 1
         text = self._text(value) if self._depth <= MAX_DEPTH else None
         self._depth -= 1
@@ -61,28 +83,31 @@ class Writer:
         if kind is float:
             return repr(value) if math.isfinite(value) else f"float('{value}')"
         if kind is str:
-            return repr(value) if self._may_quote(value) else None
+            return (
+                repr(self._device if value == "cpu" else value) if len(value) <= MAX_TEXT else None
+            )
         if kind in (tuple, list, dict):
-            return self._container(value) if len(value) <= MAX_ITEMS else None
+            is_data = self._is_input and sum(type(x) in (int, float) for x in value) > MAX_NUMBERS
+            return None if is_data or len(value) > MAX_ITEMS else self._container(value)
         if is_a(kind, "torch", "Tensor"):
-            return _tensor(value)
+            return self._tensor(value)
         if is_a(kind, "torch", "dtype") or is_a(kind, "torch", "Size"):
             return repr(value)
         if is_a(kind, "torch", "device"):
-            return f"torch.device('{value}')"
+            return f"torch.device('{self._device}')"
         if is_a(kind, "numpy", "generic"):
             return self._text(value.item())
         if issubclass(kind, enum.Enum):
-            return f"{self._name(kind)}.{value.name}"
+            return f"{self._callee(kind)}.{value.name}"
         if issubclass(kind, type) or inspect.isroutine(value):
             return self._name(value)
         return self._object(value)
 
     def _container(self, value: Any) -> str:
         if type(value) is dict:
-            pairs = (f"{self.value(key)}: {self.value(item)}" for key, item in value.items())
+            pairs = (f"{self._value(key)}: {self._value(item)}" for key, item in value.items())
             return f"{{{', '.join(pairs)}}}"
-        items = self.arguments(value, {})
+        items = ", ".join(self._arguments(value, {}))
         return f"[{items}]" if type(value) is list else f"({items}{',' * (len(value) == 1)})"
 
     def _object(self, value: Any) -> str | None:
@@ -99,7 +124,7 @@ class Writer:
             return self._call(kind, (value.func, *value.args), value.keywords)
         if is_a(kind, "argparse", "Namespace") or is_a(kind, "types", "SimpleNamespace"):
             return self._call(kind, (), vars(value))
-        if kind.__module__.startswith("torch.nn.modules."):
+        if getattr(kind.__init__, "__module__", "").startswith("torch.nn.modules."):
             return self._layer(value)
         return None
 
@@ -111,7 +136,7 @@ class Writer:
         if layer._modules:
             return None
         kwargs = {}
-        for name, parameter in inspect.signature(kind).parameters.items():
+        for name, parameter in [*inspect.signature(kind.__init__).parameters.items()][1:]:
             value = getattr(layer, name, parameter.default)
             if type(parameter.default) is bool and type(value) is not bool:
                 value = value is not None  # As `bias` is.
@@ -122,36 +147,44 @@ class Writer:
         return self._call(kind, (), kwargs)
 
     def _call(self, function: Any, args: Any, kwargs: Mapping[str, Any]) -> str:
+        return f"{self._callee(function)}({', '.join(self._arguments(args, kwargs))})"
+
+    def _callee(self, function: Any) -> str:
         name = self._name(function)
         self.is_whole &= name is not None
-        return f"{name or function.__name__}({self.arguments(args, kwargs)})"
+        return name or str(function.__name__)
 
     def _name(self, thing: Any) -> str | None:
-        if id(thing) in self._names:
-            return self._names[id(thing)]
+        own = getattr(thing, "__name__", "")
+        if self._scope.get(own) is thing:
+            return own
         home, name = getattr(thing, "__module__", None) or "", getattr(thing, "__qualname__", "<")
         for public in "torch.nn", "torch.nn.functional", "torch":
-            own = getattr(thing, "__name__", "")
             if vars(sys.modules.get(public, sys)).get(own) is thing:
                 return f"{public}.{own}"
         if "<" in name or home not in sys.modules or inspect.ismethod(thing):
             return None
         if home in ("builtins", self._scope.get("__name__")):
             return name
-        if alias := self._names.get(id(sys.modules[home])):
-            return f"{alias}.{name}"
-        return None if home == "__main__" else f"__import__('{home}', fromlist=['_']).{name}"
+        if home == "__main__":
+            return None
+        self._imports.add(home)
+        return f"{home}.{name}"
 
-
-def _tensor(tensor: Any) -> str | None:
-    torch = sys.modules["torch"]
-    if tensor.is_nested or tensor.layout is not torch.strided:
-        return None
-    sizes = ", ".join(map(str, tensor.shape)) or "()"
-    if tensor.dtype is torch.float32:
-        return f"torch.randn({sizes})"
-    # Zeros are valid indices, and a mask of ones hides nothing.
-    maker = "ones" if tensor.dtype is torch.bool else "zeros"
-    return (
-        f"torch.{'randn' if tensor.is_floating_point() else maker}({sizes}, dtype={tensor.dtype})"
-    )
+    def _tensor(self, tensor: Any) -> str | None:
+        torch = sys.modules["torch"]
+        if tensor.is_nested or tensor.layout is not torch.strided:
+            return None
+        shape, after = [*tensor.shape], ""
+        if len(shape) > 2 and not tensor.is_contiguous() and tensor.stride(1) == 1:
+            shape, after = [shape[0], *shape[2:], shape[1]], ".movedim(-1, 1)"
+        parts = [*map(str, shape)] or ["()"]
+        parts += [f"dtype={tensor.dtype}"] * (tensor.dtype is not torch.float32)
+        parts += [f'device="{self._device}"'] * (self._is_input and not tensor.is_cpu)
+        if self._is_input and tensor.requires_grad:
+            parts, after = [*parts, "requires_grad=True"], f"{after}.clone()"
+        # Zeros are valid indices, and a mask of ones hides nothing.
+        whole = "ones" if tensor.dtype is torch.bool else "zeros"
+        return (
+            f"torch.{'randn' if tensor.is_floating_point() else whole}({', '.join(parts)}){after}"
+        )

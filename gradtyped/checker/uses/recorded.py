@@ -1,0 +1,251 @@
+"""Starting from a recorded run: what its variables held, and its uses with one choice changed."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from gradtyped.checker.judging.short_batches import ROWS
+from gradtyped.checker.sizes.dims import Dim, Stated
+from gradtyped.checker.sizes.shapes import plain, rank_of
+from gradtyped.checker.source.examples import Examples, WrittenArray, array_in
+from gradtyped.checker.source.loader import UNREADABLE
+from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.run import Run
+from gradtyped.checker.state.use import Use
+from gradtyped.checker.uses.named import NamedEntry
+from gradtyped.checker.values.arrays import Array
+from gradtyped.checker.values.core import Dict, List, Unknown, Value, is_exact
+from gradtyped.checker.values.tensors import Tensor, Traits
+from gradtyped.types.dtypes import ANY, FLOAT
+
+_MAKERS = ("torch.randn", "torch.zeros", "torch.ones")
+# A vector of integers may hold lengths, which stay on the CPU.
+_LENGTHS = re.compile(r"torch\.zeros\(\d+, dtype")
+Binding = ast.Name | ast.arg
+
+
+class Recall:
+    """Fills in what the checker does not know of a variable, and overrules nothing.
+
+    A recorded size is an example. It can be shown anywhere, but counts for errors only in a run of
+    the whole program with its default options, and only if it never varied. A first axis is free.
+    """
+
+    def __init__(self, examples: Mapping[Path, Examples], *, to_show: bool = False) -> None:
+        self._examples, self.to_show = examples, to_show
+        self._paths: dict[Path, Path] = {}
+
+    def __call__(self, run: Run, node: Binding, value: Value) -> Value:
+        is_the_program = run.globals is not None and run.given.option is None
+        if not (self.to_show or (is_the_program and isinstance(node, ast.Name))):
+            return value
+        examples, position = self.of(run.frame.module), (node.lineno, node.col_offset)
+        if examples is None or position not in examples.held:
+            return value
+        if not self.to_show and (
+            position in examples.shown_only or not _is_as_recorded(run, examples)
+        ):
+            return value
+        filled = self._filled(run, node, run.resolve(value), examples.held[position])
+        if filled is run.resolve(value):
+            return value
+        examples.needed.add(position)
+        return filled
+
+    def of(self, module: Module) -> Examples | None:
+        if module.path not in self._paths:
+            self._paths[module.path] = module.path.resolve()
+        return self._examples.get(self._paths[module.path]) if module.is_project else None
+
+    def _filled(self, run: Run, node: Binding, value: Value, written: Any) -> Value:
+        is_open = type(value) is Unknown and value.type is None
+        if array := array_in(written):
+            return self._array(run, node, value, array) if array.dtype in ANY else value
+        match written:
+            case {"tuple": parts} if type(value) is tuple and is_exact(value):
+                given = zip(map(run.resolve, value), parts, strict=False)
+                items = tuple(self._filled(run, node, *pair) for pair in given)
+                is_same = all(run.resolve(a) is b for a, b in zip(value, items, strict=False))
+                return value if is_same or len(parts) != len(value) else items
+            case {"tuple": parts} | {"list": parts} if is_open:
+                items = tuple(self._filled(run, node, Unknown(), part) for part in parts)
+                return items if "tuple" in written else List(run.heap, items)
+            case {"dict": dict(parts)} if is_open:
+                entries = {key: self._filled(run, node, Unknown(), p) for key, p in parts.items()}
+                return Dict(run.heap, entries)
+        return value
+
+    def _array(self, run: Run, node: Binding, value: Value, array: WrittenArray) -> Value:
+        known: Tensor | None = None
+        if type(value) is Unknown and value.type is None:
+            known = value.tensor_so_far
+        elif isinstance(value, Array) and array.is_numpy:
+            known = value.tensor.with_shape(value.shape)
+        elif isinstance(value, Tensor) and not (array.is_numpy or value.registered):
+            known = value
+        else:
+            return value
+        before = () if known is None else run.facts.shape(known.shape)
+        has_rank = known is not None and rank_of(before) is not None
+        if has_rank and len(before) != len(array.sizes):
+            return value
+        shape = tuple(
+            before[axis]
+            if has_rank and not self._is_lost(before[axis], axis, array)
+            else self._size(run, node, array, axis)
+            for axis in range(len(array.sizes))
+        )
+        # Another precision is a free choice.
+        seen = FLOAT if array.dtype in FLOAT and not array.is_numpy else frozenset({array.dtype})
+        dtype = (known.dtype & seen or known.dtype) if known else seen
+        if known and type(value) is not Unknown and (shape, dtype) == (before, known.dtype):
+            return value
+        if array.is_numpy:
+            return Array(shape, dtype)
+        return Tensor(shape, dtype, known.traits if known else Traits())
+
+    def _is_lost(self, size: Any, axis: int, array: WrittenArray) -> bool:
+        """Whether the record knows more of an axis than the checker does."""
+        symbols = size.symbols
+        if self.to_show:
+            return any(
+                symbol.name is None or symbol.varying or symbol.owner is None for symbol in symbols
+            )
+        is_steady = axis > 0 and axis not in array.varying
+        return is_steady and size.symbol is not None and size.symbol.owner is None
+
+    def _size(self, run: Run, node: Binding, array: WrittenArray, axis: int) -> Dim:
+        number = array.sizes[axis]
+        if self.to_show or (axis and axis not in array.varying):
+            size = Dim.of(number).made_at(run.site)
+            name = node.id if isinstance(node, ast.Name) else node.arg
+            source = Stated(run.frame.module.path, node.lineno, f"the recorded shape of {name}")
+            size.stated = frozenset({source})
+            return size
+        if axis in array.varying:
+            return Dim.unknown()
+        # As many rows as another array had are as many as it has.
+        if (rows := run.facts.store.get((ROWS, number))) is None:
+            run.facts.learn((ROWS, number), rows := Dim.unknown(ROWS, minimum=1))
+            run.facts.learn((rows.symbol, ROWS), True)
+        assert isinstance(rows, Dim)
+        return rows
+
+
+def _is_as_recorded(run: Run, examples: Examples) -> bool:
+    """Whether nothing is known of this call's tensors that the recorded calls did not have."""
+    frame = run.frame
+    for parameter in frame.function.parameters if frame.function and frame.matcher else ():
+        assert frame.matcher is not None
+        shape = run.shape_of(frame.matcher.values.get(parameter.arg))
+        if shape is not None and rank_of(shape) is not None:
+            position = parameter.lineno, parameter.col_offset
+            array = array_in(examples.held.get(position))
+            examples.needed.add(position)
+            if array is None or len(array.sizes) != len(shape):
+                return False
+            pairs = enumerate(zip(plain(shape), array.sizes, strict=True))
+            if any(
+                i and i not in array.varying and a.constant not in (None, b) for i, (a, b) in pairs
+            ):
+                return False
+    return True
+
+
+def varied(
+    new_run: Callable[[], Run], examples: Examples, devices: tuple[str, ...], outdated: list[str]
+) -> Iterator[tuple[Use, NamedEntry]]:
+    """Each change that fails. A use that no longer passes as it was recorded is `outdated`."""
+
+    def interpreted(use: Use) -> NamedEntry:
+        entry = NamedEntry(new_run(), use.expression, use.imports)
+        entry.title = f"the recorded call, changed to `{use.expression}`"
+        return entry
+
+    def fails(entry: NamedEntry) -> bool:
+        return any(f.code.raises and not f.is_about_moving for f in entry.outcome.findings)
+
+    def passes(entry: NamedEntry) -> bool:
+        return entry.gap is None and not entry.undefined and not fails(entry)
+
+    run = new_run()
+    for use in uses_in(run.frame.module, examples):
+        if not passes(as_it_was := interpreted(use)):
+            is_gone = as_it_was.undefined or fails(as_it_was)
+            outdated += [use.build.partition("(")[0]] if is_gone else []
+            continue
+        changes = [*_on_other_hardware(use, devices, run.given.precisions)]
+        if not use.method and (larger := _with_batch(use, 5)) and passes(interpreted(larger)):
+            # A batch norm refuses a single sample in training.
+            changes += filter(None, [_with_batch(use._replace(set_up=".eval()"), 1)])
+        for change in changes:
+            if (entry := interpreted(change)).outcome.findings:
+                yield change, entry
+
+
+def uses_in(module: Module, examples: Examples) -> Iterator[Use]:
+    for entry in examples.uses:
+        texts = {key: tuple(entry[key]) for key in ("arguments", "imports")}
+        use = Use(module.name, entry["build"], entry["method"], set_up=entry["set_up"], **texts)
+        try:
+            if isinstance(ast.parse(use.expression, mode="eval").body, ast.Call):
+                yield use
+        except UNREADABLE:
+            continue
+
+
+def _on_other_hardware(
+    use: Use, devices: tuple[str, ...], precisions: tuple[str, ...]
+) -> Iterator[Use]:
+    # A model that is told its device, or a plain function, need not follow its inputs.
+    if (
+        "(" not in use.build
+        or use.method
+        or "cpu" in use.expression
+        or use.set_up not in ("", ".eval()")
+    ):
+        return
+    if "cuda" in devices:
+
+        def moved(call: ast.Call) -> None:
+            call.keywords.append(ast.keyword("device", ast.Constant("cuda")))
+
+        if not _LENGTHS.search(", ".join(use.arguments[1:])):
+            yield _with_tensors(use, moved)._replace(device="cuda", set_up=f".cuda(){use.set_up}")
+    for precision in precisions:
+        if precision == "autocast":
+            yield use._replace(precision=precision)
+            continue
+
+        def cast(call: ast.Call, name: str = precision) -> None:
+            if not call.keywords:
+                call.keywords.append(
+                    ast.keyword("dtype", ast.parse(f"torch.{name}", mode="eval").body)
+                )
+
+        yield _with_tensors(use, cast)._replace(
+            precision=precision, set_up=f".to(torch.{precision}){use.set_up}"
+        )
+
+
+def _with_batch(use: Use, size: int) -> Use | None:
+    """None unless all its tensors have the same first axis."""
+    firsts: set[str] = set()
+
+    def resize(call: ast.Call) -> None:
+        firsts.update(map(ast.unparse, call.args[:1]))
+        call.args[:1] = [ast.Constant(size)]
+
+    changed = _with_tensors(use, resize)
+    return changed if len(firsts) == 1 and "(" in use.build and firsts != {"()"} else None
+
+
+def _with_tensors(use: Use, change: Callable[[ast.Call], None]) -> Use:
+    call = ast.parse(f"_({', '.join(use.arguments)})", mode="eval").body
+    assert isinstance(call, ast.Call)
+    for node in ast.walk(call):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in _MAKERS:
+            change(node)
+    return use._replace(arguments=tuple(map(ast.unparse, (*call.args, *call.keywords))))
