@@ -283,6 +283,25 @@ def test_frozen_weights_unsaved_buffers_and_wrappers(tmp_path):
     assert torch.equal(restored.noise, saved.noise)
 
 
+class Projected(gt.Model):
+    def __init__(self):
+        super().__init__()
+        self.directions = torch.randn(3)
+        self.noise = gt.buffer(3, gt.init.normal(), persistent=False)
+
+
+def test_a_drawn_attribute_must_be_the_one_that_was_saved(tmp_path):
+    gt.save_training({"model": (saved := gt.initialize(Projected(), 0))}, tmp_path)
+    gt.restore_training({"model": gt.initialize(Projected(), 0)}, tmp_path)
+    state = {"model": gt.initialize(Projected(), 1)}
+    with pytest.raises(gt.CheckpointError, match="directions is not saved"):
+        gt.restore_training(state, tmp_path)
+    gt.restore_training(state, tmp_path, ignore=["model.directions"])
+    gt.save(state["model"], tmp_path / "again.pt")
+    again = gt.load(Projected(), tmp_path / "again.pt", seed=0, ignore=["directions"])
+    assert torch.equal(again.noise, saved.noise)
+
+
 class Fussy:
     def state_dict(self):
         return {}

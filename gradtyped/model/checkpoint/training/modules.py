@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.nn import DataParallel, Module
 from torch.nn.parallel import DistributedDataParallel
 
-from gradtyped.model.checkpoint import report, versions
+from gradtyped.model.checkpoint import left_out, report, versions
 from gradtyped.model.checkpoint.hooks import Hooks
 from gradtyped.model.checkpoint.training import tree
+from gradtyped.model.checkpoint.training.ignoring import Ignored
 from gradtyped.model.checkpoint.training.part import Part, Reader, off_the_accelerator, snapshot
 from gradtyped.model.checkpoint.training.tree import Stored
 from gradtyped.model.errors import CheckpointError, UninitializedError
@@ -26,8 +27,9 @@ class ModulePart(Part):
 
     kind = "a model"
 
-    def __init__(self, name: str, live: Module) -> None:
+    def __init__(self, name: str, live: Module, ignored: Ignored) -> None:
         super().__init__(name, _without_wrappers(live))
+        self._ignored = ignored
         for key, tensor in named_tensors(self.live):
             if is_spec(tensor) or tensor.is_meta:
                 raise UninitializedError(f"{name}.{key} has no values")
@@ -51,6 +53,9 @@ class ModulePart(Part):
     def prepare(self, saved: Any, reader: Reader) -> dict[str, Any]:
         now = self.capture()
         self._refuse_misfit(saved["state"], now["state"], reader)
+        left_out.refuse_other_values(
+            self.live, lambda path: saved["versions"].get(path, {}), self._may_differ
+        )
         # A cache may have another size in a new process, and is then the module's to fill.
         buffers = {
             key: stored
@@ -75,9 +80,16 @@ class ModulePart(Part):
         for key, parameter in self.parameters().items():
             parameter.requires_grad_(key not in frozen)
             set_gradient(parameter, state["gradients"].get(key))
+        left_out.take_over_digests(self.live, state["versions"])
 
     def undoer(self) -> Callable[[], None]:
         return partial(self.apply, snapshot(self.capture(), off_the_accelerator))
+
+    def _may_differ(self, path: str, name: str) -> bool:
+        """For a value that no state dict has. A buffer is restored all the same."""
+        key = unwrapped(join(path, name))
+        is_buffer = name in self.live.get_submodule(path)._buffers
+        return is_buffer or key in self._ignored or join(self.name, key) in self._ignored
 
     def _unsaved_buffers(self) -> dict[str, Tensor]:
         return {

@@ -52,7 +52,7 @@ def parts_of(state: Mapping[str, Any], ignored: Ignored) -> dict[str, Part]:
         if name in parts:
             raise CheckpointError(f"two parts of the training state are named {name!r}")
         if isinstance(value, Module):
-            parts[name] = ModulePart(name, value)
+            parts[name] = ModulePart(name, value, ignored)
         elif isinstance(value, Optimizer):
             parts[name] = OptimizerPart(name, value, parameter_names)
         elif _is_trained(value):
