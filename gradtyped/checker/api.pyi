@@ -6,6 +6,7 @@ from .annotating.saving import Changed as Changed
 from .annotating.saving import encoded as encoded
 from .annotating.saving import replace as replace
 from .annotating.surroundings import lacks_jaxtyping as lacks_jaxtyping
+from .insight.axis_names import AxisNames as AxisNames
 from .insight.evidence import Level as Level
 from .insight.hover import Hover as Hover
 from .insight.labels import Label as Label
@@ -30,6 +31,7 @@ from .project.records import fingerprint as fingerprint
 from .project.reports import Depth as Depth
 from .project.reports import Report as Report
 from .report.diagnostics import Diagnostic as Diagnostic
+from .source.data import DATA as DATA
 from .state.codes import DESCRIPTIONS as DESCRIPTIONS
 from .state.codes import OPT_IN as OPT_IN
 from .state.codes import Code as Code

@@ -41,7 +41,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def explained(file: File, shown: range) -> Text:
-    return joined(listing(file, shown, file.labels(shown), file.diagnostics(shown)))
+    *_, names = file.axis_names()
+    return joined(listing(file, shown, file.labels(shown, names), file.diagnostics(shown)))
 
 
 def _walked(

@@ -152,13 +152,34 @@ def test_an_inferred_rank_is_shown_with_the_codes_own_names(explain):
     ]
 
 
+IMAGES = """\
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.out = nn.Conv2d(3, 8, 1), nn.Linear(8, 2)
+    def mean(self, tokens):
+        return tokens.contiguous().mean((2, 3))
+    def forward(self, x):
+        h = self.conv(x)
+        return self.out(self.mean(h))
+"""
+
+
+@pytest.mark.parametrize("width", [8, 9])
+def test_inputs_are_named_as_annotate_would_also_above_an_error(explain, width):
+    lines = comments(explain(IMAGES.replace("r(8", f"r({width}"))[1])
+    assert 'Float[Tensor, "batch 8 height width"]' in lines
+    assert lines[0].startswith('tokens: Float[Tensor, "') and "x_" not in lines[0] + lines[1]
+
+
 def test_a_method_that_says_little_alone_is_shown_in_a_scenario(explain, tmp_path):
     story, result = comments(explain(PLAIN, "Stage")[1])
-    assert story.startswith("as reached from self.") and " at line 20, given x: " in story
+    assert story.startswith("x: ") and ", as reached from self." in story
     assert result == 'Float[Tensor, "x_0 8 x_2 x_3"]'
     (tmp_path / "pyproject.toml").write_text(f"tool.gradtyped.entries = ['model:{ENTRY}']")
     assert comments(explain(PLAIN, "Stage")[1]) == [
-        f'with the entry `{ENTRY}`, given x: Float32[Tensor, "2 3 4 4"]',
+        f'x: Float32[Tensor, "2 3 4 4"], with the entry `{ENTRY}`',
         'Float32[Tensor, "2 8 4 4"]',
     ]
     hover = Project(observe=True).open(Path("model.py")).hover(11, 24)

@@ -38,7 +38,7 @@ class Editor:
         self.root, self.opened, self.diagnostics, self.messages = root, set(), {}, []
         self.inbox = queue.Queue()
         threading.Thread(target=self.read, daemon=True).start()
-        self.registered = []
+        self.registered, self.states = [], []
         watching = {"didChangeWatchedFiles": {"dynamicRegistration": True}}
         capabilities = {"general": {"positionEncodings": [encoding]}, "workspace": watching}
         capabilities |= more.pop("can", {})
@@ -62,16 +62,34 @@ class Editor:
     def answer(self, method, **parameters):
         self.send(method, parameters or None, id=1)
         while "method" in (message := self.inbox.get(timeout=60)):
-            told = message.get("params")
-            if told is None:
-                self.messages.append(message["method"])
-            elif "diagnostics" in told:
-                self.diagnostics[told["uri"]] = told["diagnostics"]
-            elif "registrations" in told:
-                self.registered += [each["method"] for each in told["registrations"]]
-            else:
-                self.messages.append(told["message"])
+            self.take(message)
         return message
+
+    def take(self, message):
+        told = message.get("params")
+        if told is None:
+            self.messages.append(message["method"])
+        elif "diagnostics" in told:
+            self.diagnostics[told["uri"]] = told["diagnostics"]
+        elif "registrations" in told:
+            self.registered += [each["method"] for each in told["registrations"]]
+        elif "state" in told:
+            self.states.append(told["state"])
+        else:
+            self.messages.append(told["message"])
+
+    def settled(self):
+        """The lines with a problem in each file, once the whole workspace has been checked."""
+        self.hints("none.py")
+        while self.states[-1] == "checking":
+            self.take(self.inbox.get(timeout=60))
+        shown = {uri.rpartition("/")[2]: found for uri, found in self.diagnostics.items() if found}
+        return {name: [d["range"]["start"]["line"] for d in found] for name, found in shown.items()}
+
+    def save(self, name, text):
+        (self.root / name).write_text(text)
+        change = {"uri": self.file(name)["uri"], "type": 2}
+        self.send("workspace/didChangeWatchedFiles", {"changes": [change]})
 
     def request(self, method, **parameters):
         message = self.answer(method, **parameters)
@@ -248,11 +266,52 @@ def test_a_watched_file_renews_the_diagnostics(editor):
     assert editor.errors("model.py") == []
     assert editor.registered == ["workspace/didChangeWatchedFiles"]
     for text, errors in (LAYERS.replace("(4, 2)", "(3, 2)"), [9]), ("def weight(:", []):
-        (editor.root / "layers.py").write_text(text)
-        change = {"uri": editor.file("layers.py")["uri"], "type": 2}
-        editor.send("workspace/didChangeWatchedFiles", {"changes": [change]})
+        editor.save("layers.py", text)
         assert editor.errors("model.py") == errors
     assert "layers.py is imported but cannot be read" in editor.messages.pop()
+
+
+TRAIN = """\
+import json
+import torch
+import layers
+
+with open("config.json") as file:
+    config = json.load(file)
+torch.ones(config["width"]) @ layers.weight()
+"""
+
+
+def test_the_whole_workspace_is_checked(tmp_path):
+    for name, text in ("train.py", TRAIN), ("layers.py", LAYERS), ("config.json", '{"width": 3}'):
+        (tmp_path / name).write_text(text)
+    editor = Editor(tmp_path, initializationOptions={"status": True})
+    assert editor.settled() == {"train.py": [6]}
+    related = editor.diagnostics[editor.file("train.py")["uri"]][0]["relatedInformation"]
+    places = {(r["location"]["uri"], r["location"]["range"]["start"]["line"]) for r in related}
+    assert places >= {(editor.file("layers.py")["uri"], 4), (editor.file("config.json")["uri"], 0)}
+
+    editor.type("config.json", '{"width": 4}')
+    assert editor.settled() == {}
+    editor.type("layers.py", LAYERS.replace("(4, 2)", "(5, 2)"))
+    editor.type("train.py", TRAIN)
+    assert editor.settled() == {"train.py": [6]}
+    editor.close("train.py")
+    editor.hints("none.py")
+    assert editor.diagnostics[editor.file("train.py")["uri"]]
+    assert editor.settled() == {"train.py": [6]}
+
+    editor.states[:-1] = []
+    editor.save("metrics.json", '{"loss": 1}')
+    editor.settled()
+    assert editor.states == ["on"]
+
+    editor.type("train.py", TRAIN)
+    editor.save("pyproject.toml", "[tool.gradtyped]\n\nstub = 1\n")
+    assert (editor.settled(), editor.states[-1]) == ({"pyproject.toml": [2]}, "off")
+    editor.save("pyproject.toml", "")
+    assert (editor.settled(), editor.states[-1]) == ({"train.py": [6]}, "on")
+    editor.quit()
 
 
 def test_each_workspace_folder_has_its_settings_and_exit_needs_a_shutdown(tmp_path):
@@ -399,6 +458,8 @@ def test_the_cells_of_a_notebook_are_checked_together(editor):
     )
     assert (editor.errors("1"), editor.errors("2")) == ([], [1])
     assert "at line 3 of cell 2" in editor.shown("2")[0]["message"]
+    link = editor.shown("2")[0]["relatedInformation"][0]["location"]
+    assert (link["uri"], link["range"]["start"]["line"]) == (editor.file("1")["uri"], 2)
 
     three = {"start": {"line": 2, "character": 24}, "end": {"line": 2, "character": 25}}
     change(textContent=[{"document": editor.file("1"), "changes": [{"range": three, "text": "4"}]}])
@@ -412,7 +473,9 @@ def test_the_cells_of_a_notebook_are_checked_together(editor):
     change(structure={"array": {"start": 2, "deleteCount": 1}, "didClose": [editor.file("3")]})
     assert (editor.errors("3"), editor.errors("2")) == ([], [])
 
-    change(textContent=[{"document": editor.file("2"), "changes": [{"text": "y = ("}]}])
+    typed = "import layers\ny = x @ layers.weight()\nz = ("
+    change(textContent=[{"document": editor.file("2"), "changes": [{"text": typed}]}])
+    assert editor.hints("2") == [(1, 1, ': Float32[Tensor, "2 2"]')]
     assert "cannot parse" in editor.shown("2")[0]["message"]
     closed = {"notebookDocument": notebook, "cellTextDocuments": [editor.file(n) for n in "012"]}
     editor.send("notebookDocument/didClose", closed)

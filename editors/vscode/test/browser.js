@@ -40,6 +40,14 @@ class Head(nn.Module):
         b, t, c = x.shape
         return self.out(x)
 `;
+const SCRIPT = `import json
+
+import torch
+
+with open("config.json") as file:
+    width = json.load(file)["width"]
+torch.ones(width) @ torch.ones(4)
+`;
 const code = (source) => ({ cell_type: "code", metadata: {}, outputs: [], source });
 const NOTEBOOK = {
   cells: [
@@ -65,6 +73,8 @@ before(async () => {
   write(project, {
     "model.py": MODEL,
     "head.py": HEAD,
+    "script.py": SCRIPT,
+    "config.json": '{"width": 4}',
     "train.ipynb": JSON.stringify(NOTEBOOK),
     "library.py": "from vendor import EYE\n\nz = EYE + 1\n",
     "argparse.py": "raise SystemExit('a file of the project was run')\n",
@@ -87,6 +97,7 @@ const line = (text) => page.locator(".view-line").filter({ hasText: text }).firs
 const toast = (text) => page.locator(".notification-toast").filter({ hasText: text }).first();
 const errors = (count) =>
   page.locator(`[id="status.problems"]`).getByText(RegExp(`^\\s*${count}\\s`));
+const status = (text) => page.locator(`[id="gradtyped.gradtyped.status"]`).getByText(text);
 
 async function command(title) {
   await page.keyboard.press("F1");
@@ -104,13 +115,14 @@ async function retype(text, fromEnd, length, replacement) {
 
 test("an interpreter without the server is named", async () => {
   await open("model.py");
-  await toast(/bare\/bin\/python lacks the server/).waitFor();
+  await toast(/bare\/bin\/python lacks the server.*-m pip install/).waitFor();
+  await status("gradtyped is off").waitFor();
   await command("Clear All Notifications");
 });
 
 test("the setting names the server's, and packages still come from the selected one", async () => {
   await open("library.py");
-  const settings = { "gradtyped.interpreter": path.join(ROOT, ".venv/bin/python") };
+  const settings = { "gradtyped.interpreter": path.join(ROOT, ".venv") };
   write(project, { ".vscode/settings.json": JSON.stringify(settings) });
   await line(/z:\sFloat32\[Tensor,\s"7\s7"\]/).waitFor();
 });
@@ -125,10 +137,11 @@ test("selecting another interpreter starts the server there", async () => {
 });
 
 test("an error is shown, and goes as it is mended", async () => {
-  await errors(1).waitFor();
+  await errors(2).waitFor(); // The other is in the notebook, which has never been open.
   await line(/return\sself/).click({ position: { x: 2, y: 5 } });
   await page.keyboard.press("F8");
-  await page.locator(".marker-widget").getByText("self.out expects last dim 2*d").waitFor();
+  await page.locator(".marker-widget").getByText("self.out expects last dim 2*d").first().waitFor();
+  await page.locator(".marker-widget .filename").first().waitFor(); // A link to a size's origin.
   if (process.env.SCREENSHOT) {
     await page.keyboard.press("Control+B");
     await page.setViewportSize({ width: 1400, height: 620 });
@@ -138,7 +151,7 @@ test("an error is shown, and goes as it is mended", async () => {
   }
   await page.keyboard.press("Escape");
   await retype(/self\.out\s=/, "d, d)".length, "2 * ".length, "");
-  await errors(0).waitFor();
+  await errors(1).waitFor();
 });
 
 test("the code action writes the annotation", async () => {
@@ -154,13 +167,29 @@ test("the code action writes the annotation", async () => {
   await line(/from\sjaxtyping/).waitFor();
   await page.keyboard.press("Control+S");
   await page.locator(".tab.active:not(.dirty)").waitFor();
-  assert.match(fs.readFileSync(path.join(project, "head.py"), "utf8"), /-> Float\[.*"b t 2"\]:/);
+  assert.match(fs.readFileSync(path.join(project, "head.py"), "utf8"), /-> 'Float\[.*"b t 2"\]':/);
 });
 
 test("a notebook's cells are checked together, as they are edited", async () => {
   await open("train.ipynb");
-  await errors(1).waitFor();
   await retype(/x:\sFloat32\[Tensor,\s"2\s3"\]/, 1, 1, "4");
   await errors(0).waitFor();
   await line(/y:\sFloat32\[Tensor,\s"2\s5"\]/).waitFor();
+});
+
+test("an unsaved config counts for a file that is not open", async () => {
+  await open("config.json");
+  await retype(/width/, 1, 1, "3");
+  await errors(1).waitFor();
+  await retype(/width/, 1, 1, "4");
+  await errors(0).waitFor();
+});
+
+test("bad settings are marked, and the status item says that nothing is checked", async () => {
+  write(project, { "pyproject.toml": "[tool.gradtyped]\nstub = 1\n" });
+  await status("gradtyped is off").waitFor();
+  await errors(1).waitFor();
+  write(project, { "pyproject.toml": "" });
+  await errors(0).waitFor();
+  await status("gradtyped is off").waitFor({ state: "hidden" });
 });

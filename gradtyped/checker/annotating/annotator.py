@@ -108,7 +108,7 @@ class _Job:
 
     def suggest(self, file: File) -> list[Suggestion]:
         """Of all functions, since the others have a say in the names."""
-        return suggest(file.checker, file.module, self._seen)
+        return list(suggest(file.checker, file.module, self._seen))
 
     def wanted(self, suggestions: Sequence[Suggestion]) -> list[Suggestion] | None:
         found = []

@@ -55,7 +55,7 @@ def heading(trace: Trace, story: str) -> list[str]:
     """What the types in a function rest on. `story` names their scenario, if they are of one."""
     given = arguments_text(trace, every=bool(story))
     if story:
-        return [f"{story}, given {given}" if given else story]
+        return [f"{given}, {story}" if given else story]
     return [text for text in (given and f"inferred {given}", requirements(trace.outcome)) if text]
 
 

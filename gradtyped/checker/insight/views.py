@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gradtyped.checker.insight.counting import counted
-from gradtyped.checker.insight.evidence import Level, has_rank, states_shape
+from gradtyped.checker.insight.evidence import Level, has_rank, level_of, states_shape
+from gradtyped.checker.insight.ranks import at_likely_ranks
 from gradtyped.checker.insight.tracing import Trace, parameters_of
 from gradtyped.checker.interpreter.watching import Call, Watch
 from gradtyped.checker.source.module import Module
@@ -16,7 +17,11 @@ from gradtyped.checker.uses.named import NamedEntry
 from gradtyped.checker.uses.selection import Scenarios
 from gradtyped.checker.uses.stack import deep_recursion
 from gradtyped.checker.uses.units import Def, Outcome, Unit
+from gradtyped.checker.values.core import Value
 from gradtyped.checker.values.descriptions import quote
+
+# The share of its shapes that a function's own check must know, for no call of it to be sought.
+ENOUGH = 0.6
 
 
 class View(NamedTuple):
@@ -54,15 +59,14 @@ def _known(trace: Trace) -> int:
 
 def _from_source(checker: Checker, module: Module, unit: Unit, outcome: Outcome) -> View:
     alone = Trace(module, unit, outcome)
-    ranked = _ranked(outcome.observed.get(node) for node in alone.tensors)
-    is_annotated = any(states_shape(parameter.annotation) for parameter in parameters_of(unit))
-    if is_annotated or not isinstance(unit, Def) or 2 * ranked >= len(alone.tensors):
+    known = _shapes(outcome.observed.get(node) for node in alone.tensors)
+    if _is_annotated(unit) or not isinstance(unit, Def) or known >= ENOUGH * len(alone.tensors):
         return View(alone)
     calls = (call for call in _calls_in(checker, module) if call.function.node is unit)
-    best = max(calls, key=lambda call: _ranked(call.observed.values()), default=None)
+    best = max(calls, key=lambda call: _shapes(call.observed.values()), default=None)
     if best is not None:
         trace = trace_of(best)
-        if _ranked(best.observed.get(node) for node in trace.tensors) > ranked:
+        if _shapes(best.observed.get(node) for node in trace.tensors) > known:
             return View(trace, _story(best, module))
     return View(alone)
 
@@ -81,18 +85,35 @@ def _calls_in(checker: Checker, module: Module) -> list[Call]:
             for expression in checker.expressions_in(module):
                 NamedEntry(watching.new_run(), expression)
             Scenarios(watching)
-        checker.watched[module] = list(watching.calls.values())
+        forwards = [
+            node for node in checker.forwards(module) if _lacks_a_rank(checker, module, node)
+        ]
+        ranked = at_likely_ranks(checker.loader, module, forwards)
+        checker.watched[module] = [*watching.calls.values(), *ranked]
     return checker.watched[module]
 
 
-def _ranked(values: Iterable[object]) -> int:
-    return sum(map(has_rank, values))
+def _is_annotated(unit: Unit) -> bool:
+    return any(states_shape(parameter.annotation) for parameter in parameters_of(unit))
+
+
+def _lacks_a_rank(checker: Checker, module: Module, node: Def) -> bool:
+    ((_, outcome),) = checker.outcomes(module, only=[node])
+    given = Trace(module, node, outcome).arguments.values()
+    return not (_is_annotated(node) or any(map(has_rank, given)))
+
+
+def _shapes(values: Iterable[Value]) -> float:
+    """A rank counts for half of a whole shape."""
+    return sum(1 if level_of(v) is Level.ALL else 0.5 for v in values if has_rank(v))
 
 
 def _story(call: Call, module: Module) -> str:
     source, node = call.root.module, call.root.node
     if source is not module:
         return f"with the entry `{' '.join(source.text.split())}`"
+    if isinstance(node, ast.arg):
+        return f"at the likeliest rank of {node.arg}"
     if isinstance(node, ast.Name):
         return f"with the defaults of {node.id}"
     return f"as reached from {quote(module, node)} at {module.place(node.lineno)}"

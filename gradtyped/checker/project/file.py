@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from gradtyped.checker.values.descriptions import source_text
 
 # `gradtyped check` needs none of these, so each is imported where it is used.
 if TYPE_CHECKING:
+    from gradtyped.checker.insight.axis_names import AxisNames
     from gradtyped.checker.insight.counting import Counted
     from gradtyped.checker.insight.hover import Hover
     from gradtyped.checker.insight.labels import Label
@@ -122,23 +123,33 @@ class File:
     def choices(self) -> tuple[tuple[str, ...], dict[str, dict[str, list[object]]]]:
         return self.checker.choices(self.module)
 
-    def labels(self, lines: range | None = None) -> Iterator[Label]:
+    def axis_names(self) -> Iterator[AxisNames | None]:
+        """What `annotate` would call each input's axes. That is slow, so it goes in steps."""
+        from gradtyped.checker.insight.axis_names import axis_names
+
+        return axis_names(self.checker, self.module)
+
+    def labels(self, lines: range | None = None, names: AxisNames | None = None) -> Iterator[Label]:
         """The types to show beside the code. This and the next three need `observe`."""
         from gradtyped.checker.insight.labels import labels
 
         for view in self._views(lines):
-            yield from labels(*view)
+            renamed = self._renaming(view, names)
+            yield from (label._replace(text=renamed(label.text)) for label in labels(*view))
 
     def lines_of_units(self, lines: range) -> set[int]:
         """All lines of the functions, the classes' bodies or the top level that these are in."""
         units = set(self._units_in(lines) or ())
         return {line for line, owner in enumerate(self._owners) if owner in units}
 
-    def hover(self, line: int, column: int) -> Hover | None:
+    def hover(self, line: int, column: int, names: AxisNames | None = None) -> Hover | None:
         from gradtyped.checker.insight.hover import hover
 
         view = next(self._views(range(line, line + 1)), None)
-        return view and hover(*view, line, column)
+        if view is None or (found := hover(*view, line, column)) is None:
+            return None
+        renamed = self._renaming(view, names)
+        return found._replace(text="\n".join(map(renamed, found.text.split("\n"))))
 
     def tensors(self) -> Iterator[Counted]:
         """How much is known of each tensor expression."""
@@ -172,6 +183,12 @@ class File:
         return (
             None if lines is None else list(dict.fromkeys(self._owners[lines.start : lines.stop]))
         )
+
+    def _renaming(self, view: View, names: AxisNames | None) -> Callable[[str], str]:
+        from gradtyped.checker.insight.axis_names import Renaming
+
+        name = self.checker.name(self.module, view.trace.unit)
+        return Renaming(view.trace, (names or {}).get(name, {}))
 
     def _views(self, lines: range | None) -> Iterator[View]:
         from gradtyped.checker.insight.views import view_of

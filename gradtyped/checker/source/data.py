@@ -28,8 +28,25 @@ class DataFile(NamedTuple):
         return hashlib.sha256(self.content).hexdigest()
 
 
+class _Data:
+    """For a language server: the texts that stand in for files, and the files that checks sought.
+
+    Both are by real path.
+    """
+
+    def __init__(self) -> None:
+        self.unsaved: dict[Path, str] = {}
+        self.asked: set[Path] = set()
+
+
+DATA = _Data()
+
+
 def read_data(path: Path) -> DataFile:
     try:
+        DATA.asked.add(real := Path(os.path.realpath(path)))
+        if real in DATA.unsaved:
+            return _within_limit(DATA.unsaved[real].encode(errors="replace"))
         if not stat.S_ISREG(path.stat().st_mode):  # Reading a pipe or a device may never end.
             return DataFile(None)
         with path.open("rb") as file:
@@ -39,6 +56,10 @@ def read_data(path: Path) -> DataFile:
         return DataFile(None)
     except OSError as error:
         return DataFile(None, f"it cannot be opened: {error.strerror}")
+    return _within_limit(content)
+
+
+def _within_limit(content: bytes) -> DataFile:
     if len(content) > MAX_BYTES:
         return DataFile(None, f"it is larger than {MAX_BYTES // 1024**2} MiB")
     return DataFile(content)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gradtyped.checker.api import Diagnostic, File, Hover, Label, join_cells
+from gradtyped.checker.api import AxisNames, Diagnostic, File, Hover, Label, join_cells
 from gradtyped.cli.lsp.text import Edit
 
 # A longer type would push the code off the screen. Hover shows all of it.
@@ -35,7 +35,16 @@ class Document:
         self.cells: list[str | None] | None = None
         # What Python reads, which in a notebook is not quite what is written.
         self.code = ""
+        # The files that its errors may name.
+        self.used: list[Path] = []
+        self._cell_uris: list[str] = []
         self._given_hints: list[Hint] | None = None
+        self._names: AxisNames = {}
+        # The version that they are of.
+        self._named_text: str | None = None
+        # A notebook's cells and lines in the version that is checked.
+        self.good_cells: list[str | None] | None = None
+        self._good_lines: list[str] = []
 
     def change(self, uri: str, text: str) -> None:
         # As Python reads a file: no byte-order mark, and any line ending.
@@ -44,11 +53,25 @@ class Document:
         self.parts = {uri: range(1, len(self.lines) + 1)}
 
     def change_cells(self, cells: dict[str, str | None]) -> None:
-        self.cells = list(cells.values())
-        self.code, written, starts, _ = join_cells(self.cells)
+        """While a cell is half typed, the last good version stands, as it does for a file."""
+        is_typing = len(self.cells or ()) == len(cells)
+        self.cells, self._cell_uris = list(cells.values()), list(cells)
+        code, written, starts, broken = join_cells(self.cells)
         self._change(written)
+        first = max((start for start in starts if start <= self.edited.start), default=1)
+        last = min((start for start in starts if start > first), default=len(written))
+        line = next((line for line in broken if first <= line < last), None)
+        others = Edit(self._good_lines, written).lines
+        self.syntax_error = None
+        if is_typing and line and first <= others.start and others.stop <= last:
+            self.syntax_error = not_parsing(line, broken[line])
+        else:
+            self.code, self.good_cells, self._good_lines = code, self.cells, written
         spans = map(range, starts, [*starts[1:], len(written)])
         self.parts = {uri: span for uri, span in zip(cells, spans, strict=True) if span}
+
+    def cell_uri(self, number: int) -> str | None:
+        return next(iter(self._cell_uris[number - 1 : number]), None)
 
     def _change(self, lines: list[str]) -> None:
         edit = Edit(self.lines, lines)
@@ -65,14 +88,25 @@ class Document:
         """Renew the diagnostics, yielding after each function."""
         if self.syntax_error is None:
             for found in file.diagnostics_in_steps(self.diagnostics, self.edited, changed):
+                if found != self.diagnostics:
+                    self.used = [module.path for module in file.used_modules()]
                 self.diagnostics = found
                 yield
             self.edited = range(0)
 
+    def name_axes(self, file: File) -> Iterator[None]:
+        if self._named_text != file.module.text:
+            for names in file.axis_names():
+                self._names = self._names if names is None else names
+                yield
+            self._named_text = file.module.text
+
     def hints(self, file: File, lines: range) -> list[Hint]:
         edit = Edit(file.lines, self.lines)
         first, last = edit.inverse(lines.start) or 1, edit.inverse(lines.stop) or len(file.lines)
-        found = [h for h in _moved(_hints(file, range(first, last + 1)), edit) if h.line in lines]
+        found = [
+            h for h in _moved(self._hints(file, range(first, last + 1)), edit) if h.line in lines
+        ]
         self._given_hints = [h for h in self._given_hints or () if h.line not in lines] + found
         return found
 
@@ -84,22 +118,26 @@ class Document:
         """New ones for the functions that were edited, and for the others those last given."""
         edited = file.lines_of_units(self.edited)
         kept = [hint for hint in self._given_hints or () if hint.line not in edited]
-        self._given_hints = kept + [h for h in _hints(file, self.edited) if h.line in edited]
+        self._given_hints = kept + [h for h in self._hints(file, self.edited) if h.line in edited]
         return [hint for hint in self._given_hints if hint.line in lines]
 
     def hover(self, file: File, line: int, column: int) -> Hover | None:
         old_line = Edit(file.lines, self.lines).inverse(line)
-        return None if old_line is None else file.hover(old_line, column)
+        return None if old_line is None else file.hover(old_line, column, self._names)
+
+    def _hints(self, file: File, lines: range) -> Iterator[Hint]:
+        return filter(None, (_hint(file, label) for label in file.labels(lines, self._names)))
+
+
+def not_parsing(line: int, cause: str) -> Diagnostic:
+    message = f"tensors are checked again once this parses: {cause}"
+    return Diagnostic(line, 0, line, 0, "note", message, None)
 
 
 def _moved(hints: Iterable[Hint], edit: Edit) -> Iterator[Hint]:
     for hint in hints:
         if (shift := edit.moved(hint.line)) is not None:
             yield hint._replace(line=hint.line + shift)
-
-
-def _hints(file: File, lines: range) -> Iterator[Hint]:
-    return filter(None, (_hint(file, label) for label in file.labels(lines)))
 
 
 def _hint(file: File, label: Label) -> Hint | None:

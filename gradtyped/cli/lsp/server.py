@@ -12,7 +12,9 @@ from gradtyped.cli.options import SUFFIXES_READ
 
 WATCHED = f"**/*.{{{','.join(SUFFIXES_READ)}}}"
 # Changes in these folders are other tools' own, and come in floods.
-UNWATCHED = frozenset({".git", ".mypy_cache", ".ruff_cache", ".pytest_cache", "node_modules"})
+UNWATCHED = frozenset(
+    {".git", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".ipynb_checkpoints", "node_modules"}
+)
 
 server = Server()
 
@@ -20,6 +22,8 @@ server = Server()
 @server.feature(types.INITIALIZE)
 def _initialize(parameters: types.InitializeParams) -> None:
     server.read_folders()
+    options = parameters.initialization_options
+    server.wants_status = isinstance(options, dict) and bool(options.get("status"))
 
 
 @server.feature(types.INITIALIZED)
@@ -28,9 +32,12 @@ def _initialized(parameters: types.InitializedParams) -> None:
     watching = workspace and workspace.did_change_watched_files
     if watching and watching.dynamic_registration:
         method = types.WORKSPACE_DID_CHANGE_WATCHED_FILES
-        files = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher(WATCHED)])
+        watchers = [types.FileSystemWatcher(each) for each in (WATCHED, "**/.gitignore")]
+        watchers.append(types.FileSystemWatcher("**/*", types.WatchKind.Delete))  # Of folders.
+        files = types.DidChangeWatchedFilesRegistrationOptions(watchers)
         registration = types.Registration("gradtyped-files", method, files)
         server.client_register_capability(types.RegistrationParams([registration]))
+    server.recheck()
 
 
 @server.feature(types.SHUTDOWN)
@@ -46,8 +53,8 @@ def _folders_changed(parameters: types.DidChangeWorkspaceFoldersParams) -> None:
 
 @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
 def _files_changed(parameters: types.DidChangeWatchedFilesParams) -> None:
-    if any(UNWATCHED.isdisjoint(change.uri.split("/")) for change in parameters.changes):
-        server.reload()
+    uris = (change.uri for change in parameters.changes)
+    server.files_changed(uri for uri in uris if UNWATCHED.isdisjoint(uri.split("/")))
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
@@ -67,7 +74,7 @@ def _closed(parameters: types.DidCloseTextDocumentParams) -> None:
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def _saved(parameters: types.DidSaveTextDocumentParams) -> None:
-    server.reload()
+    server.files_changed([parameters.text_document.uri])
 
 
 @server.feature(types.NOTEBOOK_DOCUMENT_DID_OPEN)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -11,16 +12,22 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from gradtyped.checker.api import Diagnostic
-from gradtyped.cli.lsp import cells
+from gradtyped.checker.api import DATA
+from gradtyped.cli.lsp import cells, problems
+from gradtyped.cli.lsp.background import Background
 from gradtyped.cli.lsp.document import Document
 from gradtyped.cli.lsp.lifecycle import Protocol
+from gradtyped.cli.lsp.links import links
 from gradtyped.cli.lsp.text import Positions
 from gradtyped.cli.lsp.workspace import Workspace
 
 # Between two steps of a check, this share of the last one's time goes to reading messages. So
 # keystrokes that came in during a slow step are checked together.
 PAUSE = 0.05
+# Sent to an editor that asks for it in `initializationOptions`.
+STATUS = "gradtyped/status"
+_DATA_SUFFIXES = ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg"
+_ALWAYS_READ = *problems.SETTINGS, ".gitignore", "pyvenv.cfg"
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +44,23 @@ class Server(LanguageServer):
         self._complaints: set[str] = set()
         self._has_stepped = asyncio.Event()
         self._gave_early_hints = False
+        self._background = Background()
+        self._sweeping: asyncio.Task[None] | None = None
+        # How the editor spells the address of a file that it has had open.
+        self._uris: dict[Path, str] = {}
+        self.wants_status = False
+        self._status: dict[str, str] = {}
+        self._fault = ""
 
     def changed(self, uri: str) -> None:
-        self.buffers.change(uri, self._path(uri), self.workspace.get_text_document(uri).source)
+        if (path := self._path(uri)).suffix in _DATA_SUFFIXES:
+            DATA.unsaved[path.resolve()] = self.workspace.get_text_document(uri).source
+            self._data_changed(path)
+            return
+        is_new, self._uris[path] = uri not in self.buffers.documents, uri
+        self.buffers.change(uri, path, self.workspace.get_text_document(uri).source)
+        if is_new:
+            self._publish_closed()
         self.recheck()
 
     def cells_changed(self, uri: str) -> None:
@@ -49,7 +70,7 @@ class Server(LanguageServer):
         if known and known.cells == list(texts.values()) and known.parts.keys() <= texts.keys():
             return
         self.buffers.change_cells(uri, self._path(uri), texts)
-        self._clear_closed()
+        self._publish_closed()
         self.recheck()
 
     def _path(self, uri: str) -> Path:
@@ -65,24 +86,93 @@ class Server(LanguageServer):
         self.buffers.reload()
         self.recheck()
 
+    def files_changed(self, uris: Iterable[str]) -> None:
+        """On disk. One that no check has read starts none."""
+        paths = [self._path(uri) for uri in uris]
+        folders = {folder for path in self._background.diagnostics for folder in path.parents}
+        for path in paths:
+            is_code = path.suffix in (".py", ".pyi", ".pyw", ".ipynb", ".pth")
+            if is_code or path.name in _ALWAYS_READ or path in folders or self._was_read(path):
+                self.reload()
+                return
+
+    def _data_changed(self, path: Path) -> None:
+        if self._was_read(path):
+            self.recheck()
+
+    def _was_read(self, path: Path) -> bool:
+        self._background.changed.add(real := path.resolve())
+        return real in DATA.asked or real in self._background.asked
+
     def closed(self, uri: str) -> None:
+        if DATA.unsaved.pop((path := self._path(uri)).resolve(), None) is not None:
+            self._data_changed(path)
+            return
+        # Its errors stay until the file on disk has been checked.
+        if (
+            uri in self._published
+            and any(f in path.parents for f in self.buffers.folders)
+            and path.is_file()
+        ):
+            self._background.diagnostics[path] = self._published[uri]
         self.buffers.close(uri)
-        self._clear_closed()
+        self._publish_closed()
         self.recheck()
 
-    def _clear_closed(self) -> None:
-        for uri in [uri for uri in self._published if self.buffers.holding(uri) is None]:
-            del self._published[uri]
-            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+    def _publish_closed(self) -> None:
+        """What is known of the files that are not open, and of the settings."""
+        opened = {document.path for document in self.buffers.documents.values()}
+        refusals = self._refusals
+        found = {
+            path: each
+            for path, each in self._background.diagnostics.items()
+            if each and path not in opened and refusals.keys().isdisjoint(path.parents)
+        }
+        marks = filter(None, (problems.in_settings(*refusal) for refusal in refusals.items()))
+        found |= {path: [mark] for path, mark in marks}
+        wanted = {self._uris.get(path) or path.as_uri(): each for path, each in found.items()}
+        for uri in [uri for uri in self._published if uri not in wanted]:
+            if self.buffers.holding(uri) is None:
+                self._send(uri, [])
+                del self._published[uri]
+        for uri, diagnostics in wanted.items():
+            self._send(uri, diagnostics)
+        self._tell_status()
+
+    @property
+    def _refusals(self) -> dict[Path, str]:
+        return self._background.refusals | self.buffers.refusals
+
+    def _tell_status(self) -> None:
+        reason = self._fault or next(iter(self._refusals.values()), "")
+        is_busy = any(task and not task.done() for task in (self._checking, self._sweeping))
+        status = {"state": "off" if reason else "checking" if is_busy else "on", "reason": reason}
+        if self.wants_status and status != self._status:
+            self._status = status
+            self.protocol.notify(STATUS, status)
 
     def recheck(self) -> None:
         self.stop_checking()
         self._has_stepped.clear()
+        self._fault = ""
         self._checking = asyncio.create_task(self._check())
+        self._sweeping = asyncio.create_task(self._sweep())
+        self._sweeping.add_done_callback(lambda task: task.cancelled() or self._tell_status())
+        self._tell_status()
 
     def stop_checking(self) -> None:
-        if self._checking is not None:
-            self._checking.cancel()
+        for task in filter(None, (self._checking, self._sweeping)):
+            task.cancel()
+
+    async def _sweep(self) -> None:
+        await self.checked()
+        try:
+            if self.buffers.folders:
+                codec = self.workspace.position_codec
+                await self._background.renew(self.buffers.job, codec, self._publish_closed)
+        except OSError as error:
+            self._fault = f"files that are not open were not checked: {error}"
+            self._complain({*self._complaints, self._fault})
 
     async def checked(self) -> None:
         """Wait for the check under way, so that hints do not hold up diagnostics."""
@@ -118,9 +208,15 @@ class Server(LanguageServer):
                 self._has_stepped.set()
                 await asyncio.sleep(self._step_seconds * PAUSE)
                 started = time.perf_counter()
+            self._publish_closed()
+            for _ in self.buffers.name_axes():
+                await asyncio.sleep((time.perf_counter() - started) * PAUSE)
+                started = time.perf_counter()
         except Exception as error:
             log.exception("the check failed")
-            self._complain({f"tensors were not checked because of a fault in gradtyped: {error!r}"})
+            self._fault = f"tensors were not checked because of a fault in gradtyped: {error!r}"
+            self._complain({self._fault})
+            self._tell_status()
         else:
             imports = {
                 f"{error.path} is imported but cannot be read: {error.cause}"
@@ -133,14 +229,20 @@ class Server(LanguageServer):
     def _publish(self, document: Document, uri: str) -> None:
         positions = self.positions(document, uri)
         found = filter(None, (*document.diagnostics, document.syntax_error))
+        shown = [diagnostic for diagnostic in found if diagnostic.line in positions.part]
         diagnostics = [
-            _converted(diagnostic, positions)
-            for diagnostic in found
-            if diagnostic.line in positions.part
+            problems.converted(
+                each, positions, links(each, document.path, document.used), document.cell_uri
+            )
+            for each in shown
         ]
+        self._send(uri, diagnostics, self.workspace.get_text_document(uri).version)
+
+    def _send(
+        self, uri: str, diagnostics: list[types.Diagnostic], number: int | None = None
+    ) -> None:
         if self._published.get(uri) != diagnostics:
             self._published[uri] = diagnostics
-            number = self.workspace.get_text_document(uri).version
             parameters = types.PublishDiagnosticsParams(uri, diagnostics, number)
             self.text_document_publish_diagnostics(parameters)
 
@@ -161,16 +263,3 @@ class Server(LanguageServer):
         for message in sorted(messages - self._complaints):
             self.tell(message, types.MessageType.Error)
         self._complaints = messages
-
-
-def _converted(diagnostic: Diagnostic, positions: Positions) -> types.Diagnostic:
-    start = positions.to_editor(diagnostic.line, diagnostic.column)
-    end = positions.to_editor(diagnostic.end_line, diagnostic.end_column)
-    severities = types.DiagnosticSeverity
-    return types.Diagnostic(
-        types.Range(start, end),
-        "\n".join((diagnostic.message, *diagnostic.notes)),
-        severity=severities.Error if diagnostic.severity == "error" else severities.Information,
-        code=diagnostic.code and diagnostic.code.value,
-        source="gradtyped",
-    )

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gradtyped.checker.api import Diagnostic, File, Project, Unreadable, UsageError
-from gradtyped.cli.lsp.document import Document
+from gradtyped.checker.api import DATA, File, Project, Unreadable, UsageError
+from gradtyped.cli.lsp.document import Document, not_parsing
+from gradtyped.cli.lsp.sweep import Job
 
 
 class Workspace:
@@ -54,7 +55,21 @@ class Workspace:
         for uri, document in list(self.documents.items()):
             if file := self.file_of(document):
                 yield from (uri for _ in document.check(file, changed))
+            elif self.project_of(document) is None:
+                document.diagnostics = []
             yield uri
+
+    def name_axes(self) -> Iterator[None]:
+        """Renew the names in the hints, in small steps."""
+        for document in list(self.documents.values()):
+            if file := self.file_of(document):
+                yield from document.name_axes(file)
+
+    def job(self) -> Job:
+        """For a check of the files that are not open."""
+        code = {str(p): text for p, text in self._buffers.items() if p.suffix != ".ipynb"}
+        data = {str(path): text for path, text in DATA.unsaved.items()}
+        return Job([*map(str, self.folders)], self.python, code, data)
 
     def file_of(self, document: Document) -> File | None:
         """The last version of a buffer that parsed, with all that it imports up to date."""
@@ -66,7 +81,7 @@ class Workspace:
             return None
         # Reading the installed packages again would slow each keystroke; a save does that.
         project.refresh(installed=False)
-        return project.open(document.path, cells=document.cells)
+        return project.open(document.path, cells=document.good_cells)
 
     def unreadable_imports(self) -> Iterator[Unreadable]:
         """An open buffer that does not parse has its own diagnostic."""
@@ -92,10 +107,10 @@ class Workspace:
     def _parse(self, document: Document) -> None:
         if (project := self.project_of(document)) is None:
             return
-        document.was_parsed, document.syntax_error = True, None
+        document.was_parsed = True
+        document.syntax_error = None if document.cells is None else document.syntax_error
         try:
             project.edit(document.path, document.code)
         except Unreadable as error:
             line = min(max(error.line or 1, 1), len(document.lines))
-            message = f"tensors are checked again once this parses: {error.cause}"
-            document.syntax_error = Diagnostic(line, 0, line, 0, "note", message, None)
+            document.syntax_error = not_parsing(line, error.cause)

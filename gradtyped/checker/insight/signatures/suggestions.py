@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gradtyped.checker.insight.signatures import proved, recorded
@@ -13,14 +13,13 @@ from gradtyped.checker.insight.signatures.seen import SeenCall, SeenFile
 from gradtyped.checker.insight.signatures.sharing import Names, Origin
 from gradtyped.checker.insight.signatures.slots import Slot
 from gradtyped.checker.insight.signatures.trimming import trimmed
-from gradtyped.checker.interpreter import declarations, relevance
-from gradtyped.checker.interpreter.functions import run_body
+from gradtyped.checker.insight.visiting import Visitor
+from gradtyped.checker.interpreter import relevance
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.records import STEP_BUDGET
-from gradtyped.checker.state.run import Frame, Run
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses import functions
 from gradtyped.checker.uses.checker import Checker
-from gradtyped.checker.uses.modules import Entries
 from gradtyped.checker.uses.stack import deep_recursion
 from gradtyped.checker.uses.units import Def
 from gradtyped.checker.values.core import External, Keywords
@@ -52,7 +51,7 @@ def functions_in(tree: ast.Module) -> list[Def]:
     return sorted(found, key=lambda node: (node.lineno, node.col_offset))
 
 
-def suggest(checker: Checker, module: Module, seen: SeenFile) -> list[Suggestion]:
+def suggest(checker: Checker, module: Module, seen: SeenFile) -> Iterator[Suggestion]:
     """Their names are still to be shared, and their slots to be trimmed."""
     nodes = functions_in(module.tree)
     # A test's arguments are its fixtures.
@@ -60,27 +59,23 @@ def suggest(checker: Checker, module: Module, seen: SeenFile) -> list[Suggestion
         node: seen.calls.get(at, []) for at, node in enumerate(nodes) if node.name[:5] != "test_"
     }
     entries = _Suggesting(checker, module, wanted)
-    found = []
     for position, node in enumerate(nodes):
         if node in entries.calls:
             with deep_recursion():
                 fault = entries.outcome(node).fault
             if node not in entries.found and fault is not None:
                 names = Names(module.path, node.lineno)
-                found.append(Suggestion(position, [], names, f"a fault in gradtyped: {fault!r}"))
+                yield Suggestion(position, [], names, f"a fault in gradtyped: {fault!r}")
             elif outcome := entries.found.get(node):
                 parts = ast.iter_child_nodes(node.args)
                 bare = frozenset(
                     a.arg for a in parts if isinstance(a, ast.arg) and not a.annotation
                 )
                 refusal = _refusal(module, node) if outcome[0] else None
-                found.append(Suggestion(position, *outcome, refusal, bare))
-    return found
+                yield Suggestion(position, *outcome, refusal, bare)
 
 
-class _Suggesting(Entries):
-    """Enters each function as a check does, but to work out its signature."""
-
+class _Suggesting(Visitor):
     def __init__(
         self, checker: Checker, module: Module, calls: Mapping[ast.AST, list[SeenCall]]
     ) -> None:
@@ -93,17 +88,14 @@ class _Suggesting(Entries):
         run.facts = WatchedFacts(run)
         return run
 
-    def _function(
-        self, run: Run, node: Def, receiver: functions.Receiver | None, *, as_preset: bool = False
-    ) -> None:
-        run.start_over(Frame(self._scope_in(self.parents[node]), None, 0))
-        function = declarations.make_function(run, node)
-        if node in self.calls and node not in self.found:
+    def visit(self, run: Run, function: Function, receiver: functions.Receiver | None) -> None:
+        node = function.node
+        if isinstance(node, Def) and node in self.calls and node not in self.found:
             self.found[node] = _slots(run, function, receiver, self.calls[node])
-        if node.name == "__init__" and function.owner:  # The other methods start from its object.
-            has_run = any(self.calls.get(method) for method in function.owner.node.body)
-            values = functions.enter(run, function, receiver)
-            run_body(run, run.frame, values | (_usual_layers(function) if has_run else {}))
+
+    def constructor_arguments(self, constructor: Function) -> Keywords:
+        methods = constructor.owner.node.body if constructor.owner else ()
+        return _usual_layers(constructor) if any(map(self.calls.get, methods)) else {}
 
 
 def _usual_layers(constructor: Function) -> Keywords:
