@@ -2,6 +2,10 @@ from .annotating.annotator import Annotated as Annotated
 from .annotating.annotator import LeftOut as LeftOut
 from .annotating.annotator import annotate as annotate
 from .annotating.edits import Edit as Edit
+from .annotating.edits import combined as combined
+from .annotating.fixing import fix_all as fix_all
+from .annotating.fixing import fix_for as fix_for
+from .annotating.remedies import Fix as Fix
 from .annotating.saving import Changed as Changed
 from .annotating.saving import encoded as encoded
 from .annotating.saving import replace as replace

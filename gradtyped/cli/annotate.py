@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from gradtyped.checker import api
 from gradtyped.checker.api import Project, UsageError
 from gradtyped.cli.check import counted
-from gradtyped.cli.diffs import print_diff
+from gradtyped.cli.diffs import deliver
 from gradtyped.cli.options import add_entries, add_paths, add_python
 from gradtyped.cli.reading import Reading
 
@@ -95,17 +95,8 @@ def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFi
 
 
 def _deliver(result: Annotated, *, write: bool) -> bool:
-    if result.edits:
-        try:
-            old, new = api.encoded(result.path.read_bytes(), result.before, result.edits)
-            if write:
-                api.replace(result.path, b"".join(new))
-        except (OSError, SyntaxError, UnicodeError, api.Changed) as error:
-            cause = getattr(error, "strerror", None) or error
-            print(f"{result.path}: error: left as it is: {cause}", file=sys.stderr)
-            return False
-        if not write:
-            print_diff(result.path, old, new, result.edits)
+    if result.edits and not deliver(result.path, result.before, result.edits, write=write):
+        return False
     for name, line, reason, in_part in result.left_out:
         above = (edit for edit in result.edits if write and edit.stop < line)
         line += sum(len(lines) - (stop - start) for start, stop, lines in above)

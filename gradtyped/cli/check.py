@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.api import Code, Depth, Project
+from gradtyped.cli.fixing import fix
 from gradtyped.cli.formats import FORMATS
 from gradtyped.cli.options import add_entries, add_paths, add_python
 from gradtyped.cli.reading import Reading
@@ -33,6 +34,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--no-cache", action="store_false", dest="cache", help="neither use nor keep results"
     )
+    parser.add_argument("--fix", action="store_true", help="first mend what has a certain fix")
     parser.add_argument("--watch", action="store_true", help="check again on each save")
     parser.set_defaults(run=run)
 
@@ -74,9 +76,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> int:
-    codes = codes_of(options)
-    project = Project(options.paths, python=options.python, codes=codes, entries=options.entries)
-    reading = Reading(project)
+    def project(observe: bool = False) -> Project:
+        given = {"python": options.python, "codes": codes_of(options), "entries": options.entries}
+        return Project(options.paths, observe=observe, **given)
+
+    is_fixed = not options.fix or fix(project, cache=options.cache, jobs=options.jobs)
+    reading = Reading(project())
     errors: list[Path] = []
     depths: list[Depth] = []
     tests: set[Path | None] = set()
@@ -96,7 +101,7 @@ def _check(options: argparse.Namespace) -> int:
         if (depth := Depth(*map(sum, zip(*depths, strict=True)))).statements:
             print(_depth(depth))
         print(_summary(errors, checked, len(reading.unreadable) + reading.unreadable_imports, gaps))
-    return 2 if reading.unreadable else 1 if errors else 0
+    return 2 if reading.unreadable or not is_fixed else 1 if errors else 0
 
 
 def _depth(depth: Depth) -> str:

@@ -1,4 +1,4 @@
-"""Edits as a unified diff. `difflib` would look for them again, in quadratic time."""
+"""Writing edits to their file, or as a diff. `difflib` would seek them again, in quadratic time."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gradtyped.checker import api
+
 if TYPE_CHECKING:
     from gradtyped.checker.api import Edit
 
@@ -15,7 +17,22 @@ CONTEXT = 3
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
-def print_diff(path: Path, old: list[bytes], new: list[bytes], edits: Sequence[Edit]) -> None:
+def deliver(path: Path, before: str, edits: Sequence[Edit], *, write: bool) -> bool:
+    """False, with a message, if the file no longer holds `before` or cannot be written."""
+    try:
+        old, new = api.encoded(path.read_bytes(), before, edits)
+        if write:
+            api.replace(path, b"".join(new))
+    except (OSError, SyntaxError, UnicodeError, api.Changed) as error:
+        cause = getattr(error, "strerror", None) or error
+        print(f"{path}: error: left as it is: {cause}", file=sys.stderr)
+        return False
+    if not write:
+        _print_diff(path, old, new, edits)
+    return True
+
+
+def _print_diff(path: Path, old: list[bytes], new: list[bytes], edits: Sequence[Edit]) -> None:
     """In the file's own bytes, so that `git apply` and `patch -p1` take it."""
     name = os.fsencode(path.as_posix().lstrip("/"))
     sys.stdout.flush()

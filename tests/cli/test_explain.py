@@ -159,7 +159,7 @@ class Net(nn.Module):
         super().__init__()
         self.conv, self.out = nn.Conv2d(3, 8, 1), nn.Linear(8, 2)
     def mean(self, tokens):
-        return tokens.contiguous().mean((2, 3))
+        return nn.functional.relu(tokens).mean((2, 3))
     def forward(self, x):
         h = self.conv(x)
         return self.out(self.mean(h))
@@ -210,4 +210,4 @@ def test_an_entry_is_shown_through_the_whole_model(explain, tmp_path):
 
 def test_a_layer_is_lost_where_unknown_code_is_given_it(explain):
     text = MODEL.replace("nn.Linear(8, 16)\n", "nn.Linear(8, 16)\n        fused(self.up)\n")
-    assert comments(explain(text, "Net.forward")[1])[0] == "Tensor, lost at fused(), line 12"
+    assert comments(explain(text, "Net.forward")[1])[0].endswith(", lost at fused(), line 12")

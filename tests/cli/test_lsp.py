@@ -406,6 +406,16 @@ def test_the_action_writes_a_signature_and_its_import(editor, mark, ending):
     assert offered(editor, text[: text.index("def forward")].count("\n")) == []
 
 
+def test_a_quick_fix_is_offered_at_its_error(editor):
+    editor.type("net.py", text := "import torch\nx = torch.ones(2, 3)\ny = x.T.view(6)")
+    assert offered(editor, 1) == []
+    (action,) = offered(editor, 2, only=["quickfix"])
+    assert (action["title"], applied(action, text)) == (
+        "Use reshape",
+        text.replace("view", "reshape"),
+    )
+
+
 def test_an_editor_that_can_wait_gets_the_edit_late_and_early_hints(tmp_path):
     resolving = {"codeAction": {"resolveSupport": {"properties": ["edit"]}}}
     refreshing = {"inlayHint": {"refreshSupport": True}}

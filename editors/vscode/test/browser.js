@@ -185,6 +185,19 @@ test("an unsaved config counts for a file that is not open", async () => {
   await errors(0).waitFor();
 });
 
+test("a quick fix mends its error", async () => {
+  write(project, { "views.py": "import torch\n\nflat = torch.ones(2, 3).T.view(6)\n" });
+  await errors(1).waitFor();
+  await open("views.py");
+  await line(/flat/).getByText("view").click();
+  await page.locator("[class*=codicon-light-bulb], [class*=lightbulb]").first().waitFor();
+  await page.keyboard.press("Control+.");
+  await page.getByRole("option", { name: "Use reshape" }).waitFor();
+  await page.keyboard.press("Enter");
+  await line(/T\.reshape\(6\)/).waitFor();
+  await errors(0).waitFor();
+});
+
 test("bad settings are marked, and the status item says that nothing is checked", async () => {
   write(project, { "pyproject.toml": "[tool.gradtyped]\nstub = 1\n" });
   await status("gradtyped is off").waitFor();

@@ -78,8 +78,8 @@ class Renaming:
 
 
 def _names(tensor: Tensor, words: list[str]) -> dict[Dim, str]:
-    """A run of one axis has the run's name."""
-    is_one_each = len(words) == tensor.rank
+    """A `*batch` of one axis is the batch."""
+    is_one_each = len(words) == tensor.rank and "*batch" in words
     words = [w.lstrip("*") if is_one_each else "..." if w[0] == "*" else w for w in words]
     pairs = ((size, re.fullmatch(_PLAIN, word)) for size, word in paired(tensor.shape, words))
     return {size: found[1] for size, found in pairs if found and PLACEHOLDER not in found[1]}

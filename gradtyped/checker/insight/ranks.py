@@ -11,7 +11,7 @@ from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.findings import Site
 from gradtyped.checker.state.records import Inquiry
-from gradtyped.checker.state.run import Run
+from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.uses import functions
 from gradtyped.checker.uses.stack import deep_recursion
 from gradtyped.checker.uses.trials import attempt
@@ -48,21 +48,28 @@ class _Ranking(Visitor):
         if not (isinstance(given, Tensor) or (type(given) is Unknown and given.type is None)):
             return
 
+        inner: dict[Frame, Call] = {}
+        callees: list[Call] = []
+
         def call(arguments: Keywords) -> Value:
             frame.scope = Scope(function.module, function.closure)
-            return run_body(run, frame, arguments)
+            try:
+                return run_body(run, frame, arguments)
+            finally:  # A trial that fails drops its calls, which were above the error.
+                callees[:] = inner.values()
 
         by_progress: dict[float, list[list[Call]]] = {}
         for rank in RANKS:
             shape = tuple(Dim.named(f"{main.arg}_{n}", Kind.INPUT, object()) for n in range(rank))
             tensor = (given if isinstance(given, Tensor) else Tensor()).with_shape(shape)
-            watch = run.watch = Watch(calls={})
+            inner.clear()
+            run.watch = Watch(calls=inner)
             trial = attempt(run, call, values | {main.arg: tensor}, Inquiry())
             run.watch = None
             errors = (finding.chain[0].node for finding in trial.errors)
             progress = min(map(_place, errors), default=0 if trial.failed else float("inf"))
             own = Call(function, Site(function.module, main, function), trial.observed, {})
-            by_progress.setdefault(progress, []).append([own, *(watch.calls or {}).values()])
+            by_progress.setdefault(progress, []).append([own, *callees])
         if len(furthest := by_progress[max(by_progress)]) <= MOST_RANKS:
             self.calls += furthest[-1]
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from gradtyped.checker.project.layout import Search
     from gradtyped.checker.project.notebooks import Notebook
     from gradtyped.checker.uses.table import Row
+    from gradtyped.checker.values.core import Value
 
 
 class File:
@@ -136,6 +137,13 @@ class File:
         for view in self._views(lines):
             renamed = self._renaming(view, names)
             yield from (label._replace(text=renamed(label.text)) for label in labels(*view))
+
+    def values_in(self, unit: Unit) -> dict[ast.expr, Value]:
+        """Those that its labels show."""
+        from gradtyped.checker.insight.views import view_of
+
+        ((_, outcome),) = self.checker.outcomes(self.module, only=[unit])
+        return view_of(self.checker, self.module, unit, outcome).trace.outcome.observed
 
     def lines_of_units(self, lines: range) -> set[int]:
         """All lines of the functions, the classes' bodies or the top level that these are in."""

@@ -1,4 +1,4 @@
-"""The code action that adds a function's inferred annotation."""
+"""The code actions: a quick fix for an error, and adding a function's inferred annotation."""
 
 import ast
 import re
@@ -12,6 +12,7 @@ from gradtyped.cli.lsp.session import Server
 
 TITLE = "Add the inferred annotation"
 KIND = types.CodeActionKind.RefactorRewrite
+FIX = types.CodeActionKind.QuickFix
 _BARE = re.compile(r"(Tensor|ndarray)\b(?!, ['\"])")
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
@@ -19,14 +20,40 @@ Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 async def offered(server: Server, parameters: types.CodeActionParams) -> list[types.CodeAction]:
     uri, line = parameters.text_document.uri, parameters.range.start.line + 1
-    kinds = parameters.context.only or [KIND]
-    if not any(f"{KIND.value}.".startswith(kind + ".") for kind in kinds):
-        return []
+    kinds = parameters.context.only or [KIND, FIX]
+    wanted = [
+        each for each in (KIND, FIX) if any(f"{each.value}.".startswith(k + ".") for k in kinds)
+    ]
     version = server.workspace.get_text_document(uri).version
     await server.checked()
-    opened = _annotatable(server, uri, version)
-    if opened is None or (function := _function_to_annotate(opened[1], line)) is None:
+    if (opened := _annotatable(server, uri, version)) is None:
         return []
+    lines = range(line, parameters.range.end.line + 2)
+    fixes = [*_fixes(server, uri, *opened, lines)] if FIX in wanted else []
+    function = _function_to_annotate(opened[1], line) if KIND in wanted else None
+    return fixes + (_annotating(server, uri, version, function) if function else [])
+
+
+def _fixes(
+    server: Server, uri: str, project: api.Project, file: api.File, lines: range
+) -> Iterator[types.CodeAction]:
+    source = server.workspace.get_text_document(uri).source
+    document = server.buffers.documents[uri]
+    for error in document.diagnostics:
+        if error.severity == "error" and error.line < lines.stop and error.end_line >= lines.start:
+            if error not in document.fixes:
+                document.fixes[error] = api.fix_for(project, file, error)
+            if fix := document.fixes[error]:
+                edits = _edits(
+                    source, file.module.text, [fix.edit], server.workspace.position_codec
+                )
+                change = types.WorkspaceEdit(changes={uri: list(edits)})
+                yield types.CodeAction(fix.title, FIX, is_preferred=True, edit=change)
+
+
+def _annotating(
+    server: Server, uri: str, version: int | None, function: Def
+) -> list[types.CodeAction]:
     action = types.CodeAction(TITLE, KIND, data=[uri, version, function.lineno])
     features = server.client_capabilities.text_document
     resolving = features and features.code_action and features.code_action.resolve_support
@@ -46,7 +73,7 @@ def add_edit(server: Server, action: types.CodeAction) -> str | None:
     # Checking all files that use this one would keep the editor waiting.
     (result,) = api.annotate(project, [file], lines=range(line, line + 1), checks_users=False)
     source = server.workspace.get_text_document(uri).source
-    if edits := list(_edits(source, result, server.workspace.position_codec)):
+    if edits := list(_edits(source, result.before, result.edits, server.workspace.position_codec)):
         action.edit = types.WorkspaceEdit(changes={uri: edits})
     return None if edits else _why_not(result)
 
@@ -87,9 +114,11 @@ def _has_gaps(function: Def) -> bool:
     return any(node is None or _BARE.search(ast.unparse(node)) for node in nodes)
 
 
-def _edits(source: str, result: api.Annotated, codec: PositionCodec) -> Iterator[types.TextEdit]:
+def _edits(
+    source: str, text: str, edits: list[api.Edit], codec: PositionCodec
+) -> Iterator[types.TextEdit]:
     """Of whole lines. `source` is the editor's own text, whose line ends and mark are kept."""
-    old = re.findall(r".*\n|.+", result.before)
+    old = re.findall(r".*\n|.+", text)
     ending = next(iter(re.findall(r"\r\n?|\n", source)), "\n")
     mark = "\ufeff" * source.startswith("\ufeff")
 
@@ -100,9 +129,9 @@ def _edits(source: str, result: api.Annotated, codec: PositionCodec) -> Iterator
             before = ""
         return types.Position(line, codec.client_num_units(before if line else mark + before))
 
-    for first, last, lines in result.edits:
-        text = ending.join(lines) + ending * (last < len(old) or old[-1].endswith("\n"))
-        yield types.TextEdit(types.Range(start_of(first), start_of(last)), text)
+    for first, last, lines in edits:
+        new = ending.join(lines) + ending * (last < len(old) or old[-1].endswith("\n"))
+        yield types.TextEdit(types.Range(start_of(first), start_of(last)), new)
 
 
 def _why_not(result: api.Annotated) -> str:

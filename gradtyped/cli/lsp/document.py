@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gradtyped.checker.api import AxisNames, Diagnostic, File, Hover, Label, join_cells
+from gradtyped.checker.api import AxisNames, Diagnostic, File, Fix, Hover, Label, join_cells
 from gradtyped.cli.lsp.text import Edit
 
 # A longer type would push the code off the screen. Hover shows all of it.
@@ -37,6 +37,8 @@ class Document:
         self.code = ""
         # The files that its errors may name.
         self.used: list[Path] = []
+        # An editor asks for these at each move of the cursor.
+        self.fixes: dict[Diagnostic, Fix | None] = {}
         self._cell_uris: list[str] = []
         self._given_hints: list[Hint] | None = None
         self._names: AxisNames = {}
@@ -86,6 +88,7 @@ class Document:
 
     def check(self, file: File, changed: set[str]) -> Iterator[None]:
         """Renew the diagnostics, yielding after each function."""
+        self.fixes = {}
         if self.syntax_error is None:
             for found in file.diagnostics_in_steps(self.diagnostics, self.edited, changed):
                 if found != self.diagnostics:

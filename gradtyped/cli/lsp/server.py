@@ -128,7 +128,8 @@ async def _inlay_hints(parameters: types.InlayHintParams) -> list[types.InlayHin
 
 
 @server.feature(
-    types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([actions.KIND], resolve_provider=True)
+    types.TEXT_DOCUMENT_CODE_ACTION,
+    types.CodeActionOptions([actions.KIND, actions.FIX], resolve_provider=True),
 )
 async def _code_actions(parameters: types.CodeActionParams) -> list[types.CodeAction]:
     return await actions.offered(server, parameters)
