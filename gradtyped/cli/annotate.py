@@ -59,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
     project = Project(options.paths, python=options.python, entries=options.entries)
     reading = Reading(project)
     files = [file for file in reading if _is_source(file)]
-    seen = _record(files, options) if options.command else {}
+    seen = _record(files, options) if options.command else _recorded_before(project, files)
     results = api.annotate(project, files, seen=seen)
     delivered = [result for result in results if _deliver(result, write=options.write)]
     if any(result.edits for result in delivered) and api.lacks_jaxtyping(project):
@@ -72,6 +72,11 @@ def _is_source(file: File) -> bool:
     if file.path.suffix == ".ipynb":
         print(f"{file.path}: note: not annotated: it is a notebook", file=sys.stderr)
     return file.path.suffix not in (".ipynb", ".pyi")
+
+
+def _recorded_before(project: Project, files: list[File]) -> dict[Path, SeenFile]:
+    calls = project.record.calls(project.read) if project.record else {}
+    return {file.path: calls[real] for file in files if (real := file.path.resolve()) in calls}
 
 
 def _record(files: list[File], options: argparse.Namespace) -> dict[Path, SeenFile]:

@@ -310,6 +310,9 @@ def test_the_whole_workspace_is_checked(tmp_path):
     editor.save("pyproject.toml", "[tool.gradtyped]\n\nstub = 1\n")
     assert (editor.settled(), editor.states[-1]) == ({"pyproject.toml": [2]}, "off")
     editor.save("pyproject.toml", "")
+    editor.save("gradtyped-record.json", "{")
+    assert editor.settled() == {"gradtyped-record.json": [0]}
+    editor.save("gradtyped-record.json", '{"format": 1, "files": {}}')
     assert (editor.settled(), editor.states[-1]) == ({"train.py": [6]}, "on")
     editor.quit()
 

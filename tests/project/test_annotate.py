@@ -344,6 +344,12 @@ def test_a_run_gives_ranks_and_dtypes_and_only_the_code_ties_axes(folder):
     assert recorded(folder, text)[0] == text
 
 
+def test_a_record_stands_for_a_run(folder):
+    folder.write({"net.py": ENDS_BADLY})
+    assert folder.run("record", "--", sys.executable, "net.py")[0] == 0
+    assert signatures(annotated(folder, ENDS_BADLY)[0])["double"] == DOUBLE
+
+
 ENDS_BADLY = """\
 import time
 import numpy as np

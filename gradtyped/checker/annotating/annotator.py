@@ -67,7 +67,7 @@ def annotate(
             for file in files
         }
         current = list(files)
-        for _ in range(MAX_ROUNDS if seen else 1):
+        for _ in range(MAX_ROUNDS):
             found = {file: jobs[file.path].suggest(file) for file in current}
             share([each.names for suggestions in found.values() for each in suggestions])
             editors: dict[Path, Editor] = {}
@@ -86,7 +86,7 @@ def annotate(
                 jobs[path].rounds.append(edits)
             for path, position in accepted:
                 jobs[path].accepted.add(position)
-            current = [verifier.draft.open(file.path) for file in files] if seen else []
+            current = [verifier.draft.open(path) for path, job in jobs.items() if job.has_calls]
         return [job.result() for job in jobs.values()]
 
 
@@ -99,6 +99,7 @@ class _Job:
         self.style = style_in(project.resolver.absolute(file.path).parent)
         self.rounds: list[list[Edit]] = []
         self.accepted: set[int] = set()
+        self.has_calls = bool(seen.calls)
         self._file, self._seen = file, seen
         self._nodes = functions_in(file.tree)
         self._positions = {*range(len(self._nodes))} if lines is None else {*self._around(lines)}

@@ -13,7 +13,7 @@ from gradtyped.checker.api import Diagnostic
 from gradtyped.cli.lsp.links import Link
 from gradtyped.cli.lsp.text import Positions
 
-SETTINGS = "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg"
+SETTINGS = "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg", "gradtyped-record.json"
 
 
 def converted(

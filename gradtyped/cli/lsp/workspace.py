@@ -80,8 +80,16 @@ class Workspace:
         if project is None or document.path.resolve() not in self._buffers:
             return None
         # Reading the installed packages again would slow each keystroke; a save does that.
-        project.refresh(installed=False)
-        return project.open(document.path, cells=document.good_cells)
+        try:
+            project.refresh(installed=False)
+            return project.open(document.path, cells=document.good_cells)
+        except UsageError as error:
+            self._refuse(project, error)
+            return None
+
+    def _refuse(self, project: Project, error: UsageError) -> None:
+        self.refusals[project.folder] = str(error)
+        del self._projects[project.folder]
 
     def unreadable_imports(self) -> Iterator[Unreadable]:
         """An open buffer that does not parse has its own diagnostic."""
@@ -111,6 +119,9 @@ class Workspace:
         document.syntax_error = None if document.cells is None else document.syntax_error
         try:
             project.edit(document.path, document.code)
+        except UsageError as error:
+            document.was_parsed = False
+            self._refuse(project, error)
         except Unreadable as error:
             line = min(max(error.line or 1, 1), len(document.lines))
             document.syntax_error = not_parsing(line, error.cause)
