@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -153,3 +154,36 @@ def test_a_checkpoint_is_read_from_the_cache_and_is_symbolic_without_it(tiny, tm
     assert axes_in(revealed(tiny, tmp_path, source)) == ["2", "7", "8"]
     (repository / "snapshots" / commit / "config.json").write_text("[]")
     assert axes_in(revealed(tiny, tmp_path, source)) == ["2", "7", "_"]
+
+
+@pytest.mark.parametrize(
+    ("change", "fails"),
+    [
+        ("tokenizer.add_special_tokens({'pad_token': '<pad>'})", True),
+        ("tokenizer.add_special_tokens({'pad_token': '[MASK]'})", False),
+        ("tokenizer.add_special_tokens({'pad_token': '<pad>'}); tokenizer.pad_token = 'a'", False),
+        ("tokenizer.add_tokens(['a', 'b'])", True),
+        ("tokenizer.add_tokens('a')", False),
+        ("tokenizer.add_tokens('b'); encoder.resize_token_embeddings(len(tokenizer))", False),
+    ],
+)
+def test_an_added_token_needs_a_row_in_the_embedding(tiny, checker, tmp_path, change, fails):
+    (tmp_path / "texts").write_text("a b\na")
+    source = f"{PRELUDE}{change}\nwith open('texts') as file:\n    texts = file.readlines()\n"
+    source += "encoder(**tokenizer(texts, return_tensors='pt', **fixed))\n"
+    found = checker.check(checker.open("program", tmp_path / "program.py", source))
+    assert [error.code for error in found if "rows" in error.message] == ["tensor-shape"] * fails
+    with pytest.raises(IndexError) if fails else nullcontext():
+        exec(source, {})
+
+
+def test_a_model_loads_in_the_dtype_of_the_config_that_it_is_given(tiny, tmp_path):
+    source = (
+        "import torch\nfrom transformers import AutoConfig, AutoModel\n"
+        "config = AutoConfig.from_pretrained('tiny', dtype=torch.float64)\n"
+        "reveal_type(AutoModel.from_pretrained('tiny', config=config)(torch.eye(2).long())[0])\n"
+    )
+    real = []
+    exec(source, {"reveal_type": real.append})
+    assert real[0].dtype == torch.float64
+    assert "Float64" in revealed(tiny, tmp_path, source)[0]

@@ -122,3 +122,20 @@ def test_the_header_of_a_safetensors_file_gives_its_shapes(write, content, codes
     source = "from safetensors.torch import load_file\n"
     source += "nn.Linear(4, 2).load_state_dict(load_file('w.safetensors'))"
     assert [d.code for d in write({"a.py": source, "w.safetensors": content}).said()] == codes
+
+
+def test_a_module_of_the_project_hides_a_library_of_its_name(write):
+    files = {
+        "datasets.py": "WIDTH = 3",
+        "a.py": "import datasets\nreveal_type(torch.zeros(datasets.WIDTH))",
+    }
+    assert write(files).sizes() == ["3"]
+
+
+@pytest.mark.parametrize(("first", "sizes"), [("import torch", ["3"]), ("import json", ["..."])])
+def test_an_installed_package_is_read_if_it_builds_on_torch(write, first, sizes):
+    files = {
+        "../site/helpers/__init__.py": f"{first}\nWIDTH = 3".encode(),
+        "a.py": "import helpers\nreveal_type(torch.zeros(helpers.WIDTH))",
+    }
+    assert write(files).sizes() == sizes

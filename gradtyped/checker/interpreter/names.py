@@ -110,6 +110,9 @@ def external(path: str) -> Value:
 
 def member_of(run: Run, path: str, name: str) -> Value:
     """An attribute of the module, or other outside thing, with this dotted path."""
+    if (overlay := run.loader.overlay_ahead(path, name)) is not None:
+        run.frame.module.sought.add(path)
+        return module_member(run, overlay, name)
     module = run.loader.load(path)
     if module is not None:
         run.frame.module.uses.add(module)
@@ -286,11 +289,12 @@ def _is_data(value: Value) -> bool:
 
 
 def _from_star_imports(run: Run, module: Module, name: str) -> Value:
-    # A package that imports its parts lazily does so because they are many.
-    is_lazy = module.path.stem == "__init__" and "TYPE_CHECKING" in module.bindings.by_name
-    is_library = is_lazy or module.provenance is Provenance.INSTALLED
+    is_library = module.is_lazy or module.provenance is Provenance.INSTALLED
+    stars = module.bindings.star_imports[::-1]
+    if module.is_lazy:  # Its parts export different names, so the likeliest one can go first.
+        stars.sort(key=lambda s: not name.lower().startswith((s.module or "").replace("_", "")))
     possible: Value = MISSING  # From a module that may or may not export it.
-    for statement in reversed(module.bindings.star_imports):
+    for statement in stars:
         path = module.absolute(statement)
         is_possible = not is_library or run.loader.may_export(path, name)
         source = run.loader.load(path) if is_possible else None

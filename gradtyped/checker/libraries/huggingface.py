@@ -1,7 +1,10 @@
 """The tools of transformers' stubs: checkpoints on this machine, its registries and its batches."""
 
 import ast
+import json
 import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from gradtyped.checker.interpreter import (
@@ -29,6 +32,11 @@ _REPOSITORY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _ALIGNMENTS = """char_to_token char_to_word sequence_ids token_to_chars token_to_sequence
 token_to_word tokens word_ids word_to_chars word_to_tokens"""
+_VOCABULARIES: dict[str, Callable[[bytes], Iterable[str]]] = {
+    "vocab.txt": lambda content: content.decode().split(),
+    "vocab.json": json.loads,
+    "tokenizer.json": lambda content: json.loads(content)["model"]["vocab"],
+}
 _REGISTRIES = ("auto_mappings", "configuration_auto")
 
 
@@ -37,17 +45,7 @@ def checkpoint_json(
     op: Op, checkpoint: Value, file: str, cache: Value, revision: Value, subfolder: Value
 ) -> Value:
     """A file of a local folder, or else of the Hugging Face cache. None if it is in neither."""
-    run, name = op.run, text_of(op.run, checkpoint)
-    if (
-        name is None
-        or not isinstance(revision, str | None)
-        or not isinstance(subfolder, str | None)
-    ):
-        return None
-    inside = Path(subfolder or "", file)
-    path = locate(run, str(name / inside))
-    if path is None and cache is None:
-        path = _cached(run, name, revision or "main", inside)
+    run, path = op.run, _located(op.run, checkpoint, file, cache, revision, subfolder)
     settings = None if path is None else read_json(run, path)
     if not isinstance(settings, Dict):
         return None
@@ -57,6 +55,33 @@ def checkpoint_json(
     if (labels := entries.pop("id2label", None)) is not None:
         entries["num_labels"] = calls.call(run, names.external("builtins.len"), (labels,), {})
     return Dict(run.heap, entries)
+
+
+@rule("gradtyped_stubs.hub.id_of_added")
+def id_of_added(op: Op, tokens: Value, checkpoint: Value, *place: Value) -> int | None:
+    """An id that a token is sure to get at least, if one of them is not in the vocabulary."""
+    given = (token for token in as_items(tokens) or (tokens,) if isinstance(token, str))
+    spellings = [{token, token.lower(), token.strip()} for token in given]
+    for file, parse in _VOCABULARIES.items():
+        path = _located(op.run, checkpoint, file, *place) if spellings else None
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            words = set(parse((path and look_at(op.run, path).content) or b""))
+            if words:
+                return len(words) if any(map(words.isdisjoint, spellings)) else None
+    return None
+
+
+def _located(
+    run: Run, checkpoint: Value, file: str, cache: Value, revision: Value, subfolder: Value
+) -> Path | None:
+    name = text_of(run, checkpoint)
+    if name is None or not (isinstance(revision, str | None) and isinstance(subfolder, str | None)):
+        return None
+    inside = Path(subfolder or "", file)
+    path = locate(run, str(name / inside))
+    return (
+        _cached(run, name, revision or "main", inside) if path is None and cache is None else path
+    )
 
 
 def _cached(run: Run, repository: str, revision: str, file: Path) -> Path | None:

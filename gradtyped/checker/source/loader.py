@@ -119,7 +119,22 @@ class Loader:
         overlay = None if module.is_stub else self._overlay_of(module.name.partition(".")[0])
         if overlay is None or name.startswith("_") or name not in overlay.defined_names:
             return None
-        return overlay if module.name.startswith(overlay.setting("__replaces_in__")) else None
+        # The package itself would only lead there, through imports that take long to follow.
+        is_replaced = module.name.startswith(overlay.setting("__replaces_in__"))
+        return overlay if is_replaced or ("." not in module.name and module.is_lazy) else None
+
+    def overlay_ahead(self, path: str, name: str) -> Module | None:
+        """The same for an installed module that has not been parsed, and then need not be."""
+        package = path.partition(".")[0]
+        overlay = None if path in self._by_name else self._overlay_of(package)
+        if overlay is None or name.startswith("_") or name not in overlay.defined_names:
+            return None
+        if not path.startswith(overlay.setting("__replaces_in__")) or find_in(
+            self._stub_folders, path, (".pyi",)
+        ):
+            return None
+        location = self._find(path)
+        return overlay if location and location.installed and self._is_read(package) else None
 
     def _overlay_of(self, package: str) -> Module | None:
         if package not in self._overlays:

@@ -133,6 +133,11 @@ class Module:
                     )
         return found
 
+    @property
+    def is_lazy(self) -> bool:
+        """Whether it is a package that imports its parts on demand, because they are many."""
+        return self.path.stem == "__init__" and "TYPE_CHECKING" in self.bindings.by_name
+
     @cached_property
     def changes_torch_defaults(self) -> bool:
         return self.is_project and self.index.changes_torch_defaults  # A library puts them back.

@@ -78,9 +78,12 @@ class PreTrainedConfig:
 
 PretrainedConfig = PreTrainedConfig
 
+def place_of(name, options):
+    return name, *[options.get(key) for key in _LOCATING]
+
 def stored_settings(name, options, file="config.json"):
     """None if the file is not on this machine."""
-    return checkpoint_json(name, file, *[options.get(key) for key in _LOCATING])
+    return checkpoint_json(name, file, *place_of(name, options)[1:])
 
 def config_from(cls, stored, overrides):
     if stored is not None and stored.get("model_type") != cls.model_type:

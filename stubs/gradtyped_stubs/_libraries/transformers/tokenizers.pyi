@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from _libraries.transformers.configs import stored_settings
+from _libraries.transformers.configs import place_of, stored_settings
 from gradtyped_stubs import (
     data_on,
     first_of,
@@ -13,7 +13,7 @@ from gradtyped_stubs import (
     surely,
     with_other_entries,
 )
-from gradtyped_stubs.hub import count_of_texts, repeated
+from gradtyped_stubs.hub import count_of_texts, id_of_added, repeated
 from gradtyped_stubs.loaders import collated, copies
 from gradtyped_stubs.nn import some_size
 
@@ -44,12 +44,19 @@ def _ids(count, options, is_listed=False):
 
 class PreTrainedTokenizerBase:
     model_input_names = ("input_ids", "attention_mask")
+    # Where its vocabulary is, and the ids of a token and of a padding that the code has added.
+    _place = None, None, None, None
+    _added = _padding = None
 
     def __init__(self, *arguments, **options): ...
     @classmethod
-    def from_pretrained(cls, *arguments, **options):
+    def from_pretrained(cls, pretrained_model_name_or_path, *arguments, **options):
         is_special = overrides(cls, "__call__")
-        return part_of(None) if is_special else _Tokenizer(cls.model_input_names)
+        return (
+            part_of(None)
+            if is_special
+            else _Tokenizer(cls.model_input_names, place_of(pretrained_model_name_or_path, options))
+        )
 
     def __call__(self, text=None, text_pair=None, **options):
         if not surely(all(name in _UNDERSTOOD for name in options)):
@@ -61,7 +68,7 @@ class PreTrainedTokenizerBase:
             asked = options.get(f"return_{name}")
             if surely(name in self.model_input_names if asked is None else asked):
                 encoding[name] = (
-                    ids.clone()
+                    (self._with_added(ids, text, options) if name == "input_ids" else ids.clone())
                     if is_tensor
                     else ids.copy()
                     if surely(isinstance(ids, list))
@@ -97,15 +104,43 @@ class PreTrainedTokenizerBase:
     def apply_chat_template(self, *arguments, **options):
         return data_on()
 
+    def _with_added(self, ids, text, options):
+        """Texts that the code does not spell out are taken to hold the tokens that it adds."""
+        is_padded = options.get("padding") == "max_length" or (
+            options.get("padding") and ids.size(0) > 1
+        )
+        is_spelt = isinstance(first_of(text) if surely(isinstance(text, list)) else text, str)
+        most = (
+            self._padding
+            if surely(is_padded and self._padding)
+            else None
+            if surely(is_spelt)
+            else self._added
+        )
+        return ids if most is None else torch.randint(most + 1, ids.shape)
+
+    def add_tokens(self, new_tokens, special_tokens=False):
+        self._added = id_of_added(new_tokens, *self._place) or self._added
+        return some_size()
+
+    def add_special_tokens(self, special_tokens_dict, *arguments, **options):
+        self._padding = id_of_added(special_tokens_dict.get("pad_token"), *self._place)
+        return self.add_tokens(special_tokens_dict.get("additional_special_tokens"))
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, value)
+        if name.startswith("pad_token"):
+            self._padding = None
+
     def __len__(self): ...
     def decode(self, *arguments, **options): ...
-    add_special_tokens = add_tokens = batch_decode = get_vocab = decode
+    batch_decode = get_vocab = decode
     convert_ids_to_tokens = convert_tokens_to_ids = convert_tokens_to_string = decode
     push_to_hub = save_pretrained = tokenize = decode
 
 class _Tokenizer(PreTrainedTokenizerBase):
-    def __init__(self, model_input_names):
-        self.model_input_names = model_input_names
+    def __init__(self, model_input_names, place=PreTrainedTokenizerBase._place):
+        self.model_input_names, self._place = model_input_names, place
 
 class AutoTokenizer:
     @classmethod
@@ -113,7 +148,10 @@ class AutoTokenizer:
         stored = stored_settings(pretrained_model_name_or_path, options)
         is_bert = stored is not None and stored.get("model_type") == "bert"
         names = PreTrainedTokenizerBase.model_input_names
-        return _Tokenizer((*names, "token_type_ids") if is_bert else names)
+        return _Tokenizer(
+            (*names, "token_type_ids") if is_bert else names,
+            place_of(pretrained_model_name_or_path, options),
+        )
 
 class _Processor:
     """A tokenizer beside a processor of images or of sound."""
@@ -192,7 +230,12 @@ class DataCollatorWithPadding:
         self.tokenizer, self._options = tokenizer, options
 
     def __call__(self, features, return_tensors=None):
-        return _padded(features, self._options, self._labels)
+        batch = _padded(features, self._options, self._labels)
+        if surely(isinstance(batch, dict) and isinstance(self.tokenizer, _Tokenizer)):
+            batch["input_ids"] = self.tokenizer._with_added(
+                batch["input_ids"], part_of(None), {"padding": True}
+            )
+        return batch
 
 class DataCollatorForLanguageModeling(DataCollatorWithPadding):
     def _labels(self, ids):
