@@ -35,6 +35,7 @@ nav:
   - Checking:
       - unannotated.md
       - libraries.md
+      - probe.md
       - annotate.md
       - annotations.md
       - errors.md

@@ -2,7 +2,7 @@
 
 A wrapper would be simpler, but would show in signatures, in stack frames and to TorchScript.
 A function may be saved with its code, as by cloudpickle, so a probe does nothing in a Python that
-lacks its watcher.
+lacks its watcher. Nor does a watcher that fails make the program fail.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def _probe(function: ast.FunctionDef | ast.AsyncFunctionDef, watcher: str, place
     key = " ".join([place, *names, *(stars + name for stars, name in starred)])
     names += [name for _, name in starred]
     enter = f"{watcher}.gates[{key!r}]() and {watcher}.enter({', '.join([repr(key), *names])})"
-    start = _parsed(f"try: {_CALL} = {enter}\nexcept NameError: {_CALL} = None", function)
+    start = _parsed(f"try: {_CALL} = {enter}\nexcept Exception: {_CALL} = None", function)
     if any(isinstance(part, (ast.Yield, ast.YieldFrom)) for part in _own_parts(function)):
         start += _parsed(f"if {_CALL}: {watcher}.leave({_CALL}, ...)", function)
     else:
@@ -68,7 +68,8 @@ class _Returns(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
         if isinstance(node, ast.Return):
-            leave = f"if {_CALL}: {self.watcher}.leave({_CALL}, {_RESULT})"
+            told = f"{_CALL} and {self.watcher}.leave({_CALL}, {_RESULT})"
+            leave = f"try: {told}\nexcept Exception: pass"
             statements = _parsed(f"{_RESULT} = None\n{leave}\nreturn {_RESULT}", node)
             if node.value is not None:
                 vars(statements[0])["value"] = node.value
@@ -113,7 +114,7 @@ class _Bindings(ast.NodeTransformer):
         told = (
             f"{self.watcher}.gates[{key!r}]() and {self.watcher}.bound({key!r}, {', '.join(names)})"
         )
-        return _parsed(f"try: {told}\nexcept NameError: pass", beside)
+        return _parsed(f"try: {told}\nexcept Exception: pass", beside)
 
 
 def _names_in(targets: Sequence[ast.expr]) -> list[ast.Name]:
