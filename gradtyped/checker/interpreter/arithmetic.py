@@ -29,6 +29,7 @@ from gradtyped.checker.values.core import (
     as_int,
     as_items,
     as_size,
+    is_no_int,
 )
 from gradtyped.checker.values.definitions import Class
 from gradtyped.checker.values.hints import Hint
@@ -54,6 +55,10 @@ _UNARY: dict[type[ast.unaryop], tuple[str, Callable[[Any], Value]]] = {
     ast.USub: ("neg", operator.neg),
     ast.UAdd: ("positive", operator.pos),
     ast.Invert: ("bitwise_not", operator.invert),
+}
+_SHIFTS: dict[type[ast.operator], type[ast.operator]] = {
+    ast.LShift: ast.Mult,
+    ast.RShift: ast.FloorDiv,
 }
 _POLYNOMIAL = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 MAX_EXPONENT = 1024
@@ -174,9 +179,13 @@ def _on_numbers(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value
     a, b = (_as_constant(run, value) for value in (a, b))
     if isinstance(a, int | float) and isinstance(b, int | float):
         return _on_constants(kind, a, b)
+    if kind in _SHIFTS and type(b) is int and 0 <= b <= MAX_EXPONENT:
+        kind, b = _SHIFTS[kind], 2**b
     exponent = as_int(b) if kind is ast.Pow else None
     if None not in types and (float in types or kind is ast.Div or (exponent or 0) < 0):
-        return _fraction(kind, a, b) or Unknown(type=float)
+        result = _fraction(kind, a, b) or Unknown(type=float)
+        result.is_a_quotient = kind is ast.Div or any(map(is_no_int, (a, b)))
+        return result
     if not all(isinstance(value, int | float | Dim | Unknown) for value in (a, b)):
         return Unknown()
     if float in types:
@@ -193,11 +202,9 @@ def _on_numbers(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value
     if types == [int, int] and kind is ast.Pow and y.is_known:
         return Dim.unknown()
     result = Unknown(size=size if isinstance(size, Dim) else None)
-    if (
-        kind is ast.Div
-        and all(s.kind is Kind.CONSTRUCTOR for s in x.symbols | y.symbols)
-        and y != 0
-    ):
+    result.is_a_quotient = kind is ast.Div or (kind in _POLYNOMIAL and any(map(is_no_int, (a, b))))
+    are_settings = all(s.kind is Kind.CONSTRUCTOR for s in x.symbols | y.symbols)
+    if kind is ast.Div and are_settings and y != 0:
         result.attributes["int"] = Unknown(size=x // y)  # As in `int(width / heads)`.
     return _typed_by_operands(result, kind, a, b)
 

@@ -10,7 +10,7 @@ from gradtyped.checker.operators.properties import check_single
 from gradtyped.checker.sizes.dims import Compound
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.joins import merge
-from gradtyped.checker.state.run import DEVICE_TESTED, DOOMED, Path, PathEnded, Run
+from gradtyped.checker.state.run import DEVICE_TESTED, DOOMED, WITHOUT_GPU, Path, PathEnded, Run
 from gradtyped.checker.values.core import Choice, Instance, Repeat, Unknown, Value
 from gradtyped.checker.values.stores import MISSING
 
@@ -60,6 +60,8 @@ def choose(
 ) -> Value:
     known = conditions.truth(run, condition)
     if known is not None:
+        if run.given.moves and run.given.is_scenario and _tests_device(run, condition, node):
+            run.facts.learn(WITHOUT_GPU, True)  # A GPU may call for another setting.
         return if_true() if known else if_false()
     check_single(run, condition)
 

@@ -36,7 +36,7 @@ from gradtyped.checker.values.core import (
 )
 from gradtyped.checker.values.definitions import Class, Function, ModeSwitch, Partial, Super
 from gradtyped.checker.values.outside import from_outside, origin_of
-from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Tensor, Traits
+from gradtyped.checker.values.tensors import DEFAULT_DEVICE, Placement, Tensor, Traits
 from gradtyped.checker.values.traversal import reachable
 from gradtyped.checker.values.weights import weights_in
 from gradtyped.types.dtypes import ANY
@@ -130,7 +130,10 @@ def _call_unknown_layer(run: Run, arguments: Items, keywords: Keywords) -> Value
     result = call_unknown(run, arguments, keywords)
     if isinstance(given, Tensor) and isinstance(result, Unknown):
         devices.hand_over(run, given)
-        if given.device.may_move:
+        if given.device.placement is Placement.ARGUMENT:
+            result = from_outside(given.device)
+            result.is_input = True
+        elif given.device.may_move:
             result.if_a_tensor(Tensor(traits=Traits(given.device))).is_input = True
     return result
 

@@ -245,7 +245,7 @@ def _identical(run: Run, a: Value, b: Value) -> Value:
         elif b is None:
             run.facts.learn((a, None), True)
 
-    return Predicate(learn)
+    return Predicate(learn, free=a.is_mask)
 
 
 def _contains(run: Run, container: Value, item: Value) -> Value:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gradtyped.checker.judging import paths, short_batches
 from gradtyped.checker.sizes.dims import Compound, Dim, Kind, Symbol, common_factor, exact_quotient
-from gradtyped.checker.sizes.shapes import Dims, plain
+from gradtyped.checker.sizes.shapes import START_OF_A_MASK, Dims, plain
 from gradtyped.checker.sizes.verdicts import (
     Verdict,
     are_of_one_input,
@@ -60,6 +60,19 @@ def stops(
         finding.is_forced = found.is_forced
         finding.notes.append(found.note)
     return counts and not found.is_forced
+
+
+def give_a_batch(run: Run, mask: Tensor, scores: Tensor) -> None:
+    """A caller's mask that starts where the scores have their heads is one for each sample."""
+    if not (mask.rank and mask.rank > 1 and scores.rank == mask.rank + 1):
+        return
+    first, batch, heads, after = map(
+        run.facts.size, (plain(mask.shape)[0], *plain(scores.shape)[:3])
+    )
+    is_of_the_model = heads.symbol and heads.symbol.kind is Kind.CONSTRUCTOR and heads != after
+    is_open = first.symbol and first.symbol.owner is START_OF_A_MASK
+    if is_open and is_of_the_model and batch.symbol and batch.symbol.is_batch and _is_input(after):
+        run.facts.assume_equal(first, batch)
 
 
 def _coincidence(

@@ -24,13 +24,25 @@ def what_moves(function: Function) -> Moves:
     if owner is not None and name == "forward":
         return Moves.ALL
     is_in_a_model = owner is not None and (owner.is_module or owner.has_method("forward"))
-    around = index.whole if is_in_a_model else index.of(owner.node) if owner else function.syntax
+    # A file that asks its tensors where they are means to serve any device.
+    asks = is_in_a_model or any(path[1:] and path[-1] == "device" for path in index.whole.reads)
+    around = index.whole if asks else index.of(owner.node) if owner else function.syntax
     if not around.words & _DEVICE_WORDS or (owner and _helps_build(owner, name)):
         return Moves.NOTHING
     # A helper takes its devices from its callers, which are followed into it.
     is_called = any(path[-1] == name for path in index.whole.calls)
-    is_meant = is_in_a_model or function.syntax.words & _DEVICE_WORDS
+    is_meant = asks or function.syntax.words & _DEVICE_WORDS
     return Moves.ALL if is_meant and not is_called else Moves.WEIGHTS
+
+
+def what_moves_as_built(cls: Class) -> Moves:
+    """A model that is told of a device has to be told of the right one."""
+    methods = (node for base in cls.known_mro if base.module.is_project for node in base.node.body)
+    for method in (node for node in methods if isinstance(node, ast.FunctionDef)):
+        told = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
+        if "device" in (cls.module.index.of(method).words if method.name == "__init__" else told):
+            return Moves.NOTHING
+    return Moves.ALL
 
 
 def _helps_build(cls: Class, method: str) -> bool:
@@ -135,7 +147,8 @@ def _was_left_behind(run: Run, tensor: Tensor, meets_an_argument: bool) -> bool:
     if placement is Placement.DEFAULT:
         return is_alone or not tensor.registered
     # Code that fetches one side expects its argument to be on the CPU.
-    return placement is Placement.FIXED and is_alone and not meets_an_argument
+    is_fetched = meets_an_argument or run.given.is_scenario
+    return placement is Placement.FIXED and is_alone and not is_fetched
 
 
 def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:

@@ -25,6 +25,7 @@ def failures(changed: Trial, change: str, *, frees_a_size: bool = False) -> list
         and finding.doubt < Doubt.UNKNOWN
         and (frees_a_size or not finding.is_by_chance)
     ][:1]
+    found += [f for f in changed.findings if f.code is Code.DEVICE and f.is_about_moving]
     for finding in found:
         finding.change = change
     return found

@@ -1,6 +1,6 @@
 """Elementwise operations on several operands, and those on one that no signature can state."""
 
-from gradtyped.checker.judging import paths
+from gradtyped.checker.judging import coincidences, paths
 from gradtyped.checker.operators.arguments import restricted
 from gradtyped.checker.operators.broadcasting import broadcast
 from gradtyped.checker.operators.gathering import coordinates, filled_with
@@ -263,6 +263,7 @@ def where_method(op: Op, self: Tensor, condition: Tensor, other: Operand) -> Val
 @rule("torch.masked_fill")
 def masked_fill(op: Op, input: Tensor, mask: Tensor, value: Value) -> Tensor:
     op.dtype_in(mask, BOOL, "a bool mask")
+    coincidences.give_a_batch(op.run, mask, input)
     result = elementwise(op, input.dtype)
     return filled_with(op, result, value)
 

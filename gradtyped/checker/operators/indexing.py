@@ -11,7 +11,7 @@ from gradtyped.checker.operators.broadcasting import broadcast_all, broadcast_to
 from gradtyped.checker.operators.literals import element_type, literal
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.promotion import INDEX, UINT8
-from gradtyped.checker.operators.registry import rule, to_size, to_tensor
+from gradtyped.checker.operators.registry import check_ints, rule, to_size, to_tensor
 from gradtyped.checker.operators.reshape import inserted_axis
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import SAMPLE_INDEX, Counter, Dim, Kind, extreme
@@ -118,6 +118,7 @@ def sliced(op: Op, size: Dim, index: slice) -> Dim:
     start, stop, step = (op.run.resolve(part) for part in (index.start, index.stop, index.step))
     if start is None and stop is None and step is None:
         return size
+    check_ints(op, (start, stop, step))
     stride = Dim.of(1) if step is None else to_size(op, step)
     op.at_least(stride, 1, "needs a positive step, got {}", stride)
     low = Dim.of(0) if start is None else _position(op, size, to_size(op, start))

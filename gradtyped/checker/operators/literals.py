@@ -4,20 +4,24 @@ from contextlib import suppress
 from functools import reduce
 from numbers import Number
 
+from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.arguments import length_of, steady
 from gradtyped.checker.operators.arrays import common_dtype, tensor_of_array
-from gradtyped.checker.operators.conversion import LEGACY_CLASSES, to
+from gradtyped.checker.operators.conversion import LEGACY_CLASSES, to, to_device
 from gradtyped.checker.operators.creation import made
-from gradtyped.checker.operators.op import Op, Undetermined
+from gradtyped.checker.operators.op import Failed, Op, Undetermined
 from gradtyped.checker.operators.promotion import FLOAT64, INT64, promote_types
-from gradtyped.checker.operators.registry import rule, sizes_from, to_tensor
+from gradtyped.checker.operators.registry import is_width, rule, sizes_from, to_tensor
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
+from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.joins import either
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     ELEMENT,
     Choice,
+    Keywords,
     List,
     Range,
     Repeat,
@@ -176,7 +180,7 @@ def _legacy(
     elif isinstance(arguments[0], Array) and not arguments[1:]:
         # One of NumPy's ints is a size.
         shape = arguments[0].shape if plain(arguments[0].shape) else shape
-    elif arguments[1:] or isinstance(arguments[0], int | Dim):
+    elif arguments[1:] or isinstance(arguments[0], int | Dim) or _is_a_size(arguments[0]):
         shape = sizes_from(op, arguments)
     elif isinstance(arguments[0], tuple):
         read = literal(op, arguments[0])
@@ -187,8 +191,25 @@ def _legacy(
     return made(op, shape, dtype, {}, like)
 
 
+def _is_a_size(value: Value) -> bool:
+    return isinstance(value, Unknown) and value.has_size and is_width(value)
+
+
+def _check_legacy_options(op: Op, options: Keywords) -> None:
+    for name in sorted(options.keys() & {"dtype", "requires_grad"}):
+        op.fail(Code.DTYPE, f"takes no {name}=: use torch.tensor")
+    if options.keys() - {"device"} or op.default_device is not DEFAULT_DEVICE:
+        if options:
+            raise Undetermined
+    elif options.get("device") is not None and to_device(options["device"]).may_move:
+        message = "works only on the CPU, whatever device= says: use torch.tensor"
+        paths.remark(op.run, Code.DEVICE, message, need=Need.GPU)
+        raise Failed
+
+
 @rule("torch.Tensor")
-def default_constructor(op: Op, *arguments: Value) -> Tensor:
+def default_constructor(op: Op, *arguments: Value, **options: Value) -> Tensor:
+    _check_legacy_options(op, options)
     return _legacy(op, arguments, op.default_float)
 
 
@@ -199,7 +220,8 @@ def new(op: Op, self: Tensor, *arguments: Value) -> Tensor:
 
 def _register_constructor(name: str, dtype: DTypes) -> None:
     @rule(f"torch.{name}Tensor")
-    def construct(op: Op, *arguments: Value) -> Tensor:
+    def construct(op: Op, *arguments: Value, **options: Value) -> Tensor:
+        _check_legacy_options(op, options)
         return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(op.default_device)
 
     @rule(f"torch.cuda.{name}Tensor")

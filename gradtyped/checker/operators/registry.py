@@ -8,7 +8,7 @@ import inspect
 import operator
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, reduce
 from numbers import Number
 from typing import Any, TypeAlias, TypeVar
@@ -34,6 +34,7 @@ from gradtyped.checker.values.core import (
     as_items,
     as_size,
     is_exact,
+    is_no_int,
 )
 from gradtyped.checker.values.outside import origin_of
 from gradtyped.checker.values.stores import MISSING
@@ -143,12 +144,12 @@ class Rule:
         return Tensor() if self._gives_a_tensor else Unknown()
 
 
-def proven_tensor(run: Run, value: Unknown) -> Tensor:
+def proven_tensor(run: Run, value: Unknown, *, is_given: bool = False) -> Tensor:
     """The code has treated the value as only a tensor can be. An input is where its caller is."""
     tensor = run.resolve(value.as_tensor())
     assert isinstance(tensor, Tensor)
     value.is_proven = True
-    if value.is_input:
+    if value.is_input or is_given:
         if tensor.device is UNKNOWN_DEVICE and not origin_of(value):
             tensor = run.replace(tensor, tensor.with_device(ARGUMENT_DEVICE))
         run.facts.learn(value, tensor)
@@ -193,9 +194,15 @@ def to_shape(op: Op, value: Value) -> Shape:
         items = (value,) if value.is_scalar else value.elements
     if items is None:
         return (Variadic(),)
+    check_ints(op, items)
     runs = (Variadic() if isinstance(item, Repeat) else item for item in items)
     shape = tuple(item if isinstance(item, Variadic) else to_size(op, item) for item in runs)
     return op.facts.shape(with_one_run(shape))
+
+
+def check_ints(op: Op, sizes: Iterable[Value]) -> None:
+    if any(is_no_int(op.run.resolve(size)) for size in sizes):
+        op.fail(Code.DTYPE, "needs sizes that are ints, got a float: divide with //")
 
 
 def is_width(value: Value) -> bool:

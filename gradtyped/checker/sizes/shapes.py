@@ -9,6 +9,8 @@ from gradtyped.checker.sizes.dims import RUN_COUNT, Dim, next_serial, product
 
 MAX_RANK = 64
 
+START_OF_A_MASK = object()
+
 
 class Variadic:
     """A run of axes of unknown length: `*batch`, or `...` when it has no name."""
@@ -28,8 +30,16 @@ class Variadic:
 
     def axes(self, count: int) -> Dims:
         """Its axes, once the length turns out to be `count`."""
-        self._axes += [Dim.unknown() for _ in range(count - len(self._axes))]
+        self._axes += self.leading(count - len(self._axes)) if not self._axes else []
+        self._axes += unknown_dims(count - len(self._axes))
         return tuple(self._axes[:count])
+
+    def leading(self, count: int) -> Dims:
+        """New sizes for its first axes."""
+        sizes = unknown_dims(count)
+        for symbol in sizes[0].symbols if sizes and self.is_mask else ():
+            symbol.owner = START_OF_A_MASK
+        return sizes
 
     @property
     def known_axes(self) -> Dims:

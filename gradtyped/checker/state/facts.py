@@ -91,7 +91,7 @@ class Facts(FactsView):
         if run is None or (len(before) >= first and len(after) >= last):
             return shape
         middle: Shape = (
-            *unknown_dims(first - len(before)),
+            *(unknown_dims(first - len(before)) if before else run.leading(first)),
             Variadic(),
             *unknown_dims(last - len(after)),
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gradtyped.checker.interpreter import construction, hint_reader, names, symbolic
 from gradtyped.checker.interpreter.watching import Watch
-from gradtyped.checker.judging import neighbours
+from gradtyped.checker.judging import devices, neighbours
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.findings import Finding, Site
@@ -76,6 +76,7 @@ def _of_defaults(run: Run, cls: Class, asked: Asked, *, frees_placeholders: bool
     def attempt(sizes: Keywords, *, is_last: bool) -> Scenario | None:
         """None if the constructor refuses them, or if they are worth refining."""
         _start_at(run, site)
+        run.given.moves = devices.what_moves_as_built(cls)
         inventor.values = {
             n: List(run.heap, v) if isinstance(v, tuple) else v for n, v in sizes.items()
         }
@@ -83,6 +84,7 @@ def _of_defaults(run: Run, cls: Class, asked: Asked, *, frees_placeholders: bool
             model = None
             with run.capturing() as found, suppress(PathEnded):
                 model = construction.from_any_arguments(run, cls, inventor)
+            found = _but_for_moving(found)
             run.seen.spent += run.steps
             if inventor.took_a_placeholder and (found or not model or _is_empty(run, model)):
                 raise _HasPlaceholders
@@ -113,7 +115,7 @@ def _of_model(run: Run, model: Instance, asked: Asked) -> Scenario:
     found = Scenario(trial.findings, trial.draft)
     last_start = before + STEPS_FOR_OPTIONS  # Each takes about as long as the first.
     # Sizes that are forced equal may be free once an optional layer is given.
-    seeks_an_excuse = bool(trial.findings) and all(f.is_forced for f in trial.findings)
+    seeks_an_excuse = {f.is_forced for f in _but_for_moving(trial.findings)} == {True}
     changes = options.changes(run, model, asked) if trial.draft or seeks_an_excuse else ()
     for change in changes:
         if seeks_an_excuse:
@@ -122,7 +124,8 @@ def _of_model(run: Run, model: Instance, asked: Asked) -> Scenario:
         elif run.seen.spent < last_start:
             changed = _changed(run, model, change)
             failures = neighbours.failures(changed, change.text, frees_a_size=change.is_optional)
-            found.findings += failures
+            known = {finding.node for finding in found.findings if finding.is_about_moving}
+            found.findings += [finding for finding in failures if finding.node not in known]
             found.options[change.text] = changed.draft
         else:
             found.options[change.text] = None
@@ -136,6 +139,7 @@ def _changed(run: Run, model: Instance, change: options.Change) -> Trial:
     with run.capturing() as found, suppress(PathEnded):
         other = options.rebuilt(run, model, change)
     run.seen.spent += run.steps
+    found = _but_for_moving(found)
     run.given.free = Free.ALL if change.is_optional else free
     is_built = isinstance(other, Instance) and not (found or DOOMED in run.facts.store)
     trial = forwards.checked(run, other, varies=False) if is_built else Trial(found, failed=True)
@@ -144,8 +148,13 @@ def _changed(run: Run, model: Instance, change: options.Change) -> Trial:
     return trial
 
 
+def _but_for_moving(findings: list[Finding]) -> list[Finding]:
+    """A constructor runs before its model is moved."""
+    return [finding for finding in findings if not finding.is_about_moving]
+
+
 def _fails_as_built(scenario: Scenario) -> bool:
-    return any(not finding.change for finding in scenario.findings)
+    return any(not finding.change for finding in _but_for_moving(scenario.findings))
 
 
 def _has_a_placeholder(finding: Finding) -> bool:

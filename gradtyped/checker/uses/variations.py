@@ -64,9 +64,11 @@ def _again(run: Run, call: Call, passing: Trial, change: Change) -> Trial:
 
     watch, run.watch = run.watch, None
     try:
-        return attempt(run, changed_call, passing.values, Inquiry(stops=True))
+        changed = attempt(run, changed_call, passing.values, Inquiry(stops=True))
     finally:
         run.watch = watch
+    changed.findings = [finding for finding in changed.findings if not finding.is_about_moving]
+    return changed
 
 
 def _with_size(run: Run, axis: Symbol, size: int) -> Change:

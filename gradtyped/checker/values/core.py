@@ -54,6 +54,7 @@ class Unknown:
         "_tensor",
         "attributes",
         "free",
+        "is_a_quotient",
         "is_input",
         "is_mask",
         "is_proven",
@@ -81,7 +82,7 @@ class Unknown:
         self.type = type
         self.source = source
         self.free = free
-        self.is_setting = self.is_input = self.is_mask = self.lasting = False
+        self.is_setting = self.is_input = self.is_mask = self.lasting = self.is_a_quotient = False
         # Whether some path has treated it as only a tensor can be.
         self.is_proven = False
         self.owner: object = None
@@ -400,6 +401,11 @@ def as_size(value: Value) -> Dim | None:
     if isinstance(value, Unknown):
         return value.as_size()
     return Dim.unknown(minimum=None) if isinstance(value, Tensor | Choice) else None
+
+
+def is_no_int(value: Value) -> bool:
+    """What is only declared to be a float may be an int. What `/` gives never is."""
+    return isinstance(value, float) or (isinstance(value, Unknown) and value.is_a_quotient)
 
 
 def as_int(value: Value) -> int | None:

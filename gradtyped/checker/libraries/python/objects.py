@@ -86,7 +86,11 @@ def is_instance(op: Op, value: Value, classes: Value) -> Value:
 
     def learn(run: Run, outcome: bool) -> None:
         if outcome and kinds == ["torch.Tensor"]:
-            run.facts.learn(value, proven_tensor(run, value))
+            matcher = run.frames[0].matcher
+            is_given = (
+                any(value is given for given in matcher.values.values()) if matcher else False
+            )
+            run.facts.learn(value, proven_tensor(run, value, is_given=is_given))
         elif outcome and kinds == ["builtins.int"]:
             run.facts.learn(value, value.as_size())
 
