@@ -132,7 +132,9 @@ def _hides(own: Finding, callers: Finding) -> bool:
 
 
 def _culprit(finding: Finding) -> object:
-    """A tensor on the wrong device is one mistake, however many others it meets."""
+    """A tensor on the wrong device is one mistake, however many it meets. So is a float size."""
+    if finding.need is Need.INT and (function := finding.chain[0].function):
+        return (function.owner or function).node
     tensors = (value for value in finding.arguments if isinstance(value, Tensor))
     devices = [t.device for t in tensors if t.device.is_gpu is (finding.need is Need.CPU)]
     for device in devices if finding.is_about_moving else ():

@@ -202,7 +202,7 @@ def to_shape(op: Op, value: Value) -> Shape:
 
 def check_ints(op: Op, sizes: Iterable[Value]) -> None:
     if any(is_no_int(op.run.resolve(size)) for size in sizes):
-        op.fail(Code.DTYPE, "needs sizes that are ints, got a float: divide with //")
+        op.fail(Code.DTYPE, "needs sizes that are ints, got a float: divide with //", need=Need.INT)
 
 
 def is_width(value: Value) -> bool:

@@ -22,13 +22,14 @@ def _places(tensor: Tensor, count: int) -> Sequence[int | None]:
 
 
 def _is_long(op: Op, size: object) -> bool:
-    """Whether a size is meant to exceed 1. One of which nothing is known may be there to be 1."""
+    """Whether a size is meant to exceed 1. A variable is, but an unknown axis may be a 1."""
     if not isinstance(size, Dim):
         return False
     solved = op.facts.size(size)
     if solved.constant is not None:
         return solved.constant > 1
-    return size.is_batch or solved.is_known or at_least(solved, 2)
+    is_a_variable = solved.symbol is not None and solved.symbol.minimum is None
+    return size.is_batch or solved.is_known or is_a_variable or at_least(solved, 2)
 
 
 def _is_one(op: Op, size: object) -> bool:

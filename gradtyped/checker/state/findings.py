@@ -48,6 +48,7 @@ class Need(enum.Enum):
     FIT = enum.auto()
     FIT_OR_ONE = enum.auto()  # A size of 1 would do too.
     TENSOR = enum.auto()  # It is given an array.
+    INT = enum.auto()  # It is given a float for a size.
     GRAPH = enum.auto()  # An earlier backward pass has freed it.
     CONSENT = enum.auto()  # The author's own `assert` or `raise` refuses.
     GPU = enum.auto()  # It fails only once the model or its input is on a GPU.

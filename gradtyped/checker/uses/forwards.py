@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gradtyped.checker.interpreter import calls, construction, lifetimes, symbolic
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.records import Free
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses import variations
@@ -40,7 +41,8 @@ def checked(run: Run, model: Value, *, varies: bool = True) -> Trial:
     run.seen.spent += run.heap.mark() - mark  # Copies of layers take few steps, but much time.
     run.given.free = max(run.given.free, Free.INPUTS)
     trial = _trial(run, model, function, set(), varies=varies)
-    if any(finding.is_in_a_layer and not finding.change for finding in trial.findings):
+    own = (f for f in trial.findings if f.code is Code.SHAPE and not f.change)
+    if any(finding.is_in_a_layer or not varies for finding in own):
         # As a `context_dim` that differs from `dim` calls for the optional `context`.
         trial = next(_with_optional_inputs(run, model, function), trial)
     run.heap.undo(mark)

@@ -134,7 +134,9 @@ class Inference:
         trial = attempt(self.run, self.call, values, Inquiry(stops=True))
         trial = self._unless_stretched(trial, main, values, stops=True)
         # A branch that fails at this rank may be the one for another.
-        counting = (f for f in trial.findings if trial.failed or not f.doubt)
+        counting = (
+            f for f in trial.findings if trial.failed or not f.doubt or f.code is Code.LAYOUT
+        )
         trial.findings = [f for f in counting if not f.withdrawn]
         return self._for_other_ranks(main, shapes, trial)
 
