@@ -47,6 +47,7 @@ def forget_set_up(run: Run, root: Value, module: Module) -> None:
         for base in () if cls.module.is_stub else cls.known_mro:
             changing |= base.module.index.patched_attributes
         changing |= cls.later_effects.rebinds | cls.later_effects.fills
+        changing |= {f"_{base.name}{name}" for base in cls.known_mro for name in changing}
         for name, value in instance.named:
             value = run.resolve(value)
             if _is_placeholder(value) or (name in changing and _may_stand_in(value)):

@@ -162,7 +162,7 @@ def _squeezed(op: Op, axis: Dim | Variadic) -> Shape:
         size = op.facts.size(axis)
         if size == 1 or (size.symbol and size.symbol.owner is ONE_IF_SQUEEZED):
             return ()
-        if size == 0 or at_least(size, 2):
+        if size == 0 or at_least(size, 2) or (op.run.inquiry.has_long_axes and size.is_known):
             return (axis,)
     return (Variadic(),)
 

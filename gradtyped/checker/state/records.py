@@ -75,6 +75,8 @@ class Inquiry:
     # The try ends once this argument's rank is known, or with `stops` once it fails.
     sought: Value = None
     stops: bool = False
+    # Whether a size that the caller chooses is above 1, unless it is said to be 1.
+    has_long_axes: bool = False
     # The branches to take without a fork, and those that knew more than their other side.
     decisions: dict[ast.If, bool] = field(default_factory=dict)
     losses: dict[ast.If, bool] = field(default_factory=dict)

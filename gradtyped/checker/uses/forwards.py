@@ -29,8 +29,8 @@ def forward_of(cls: Class) -> ast.AST | None:
     return None
 
 
-def checked(run: Run, model: Value, *, varies: bool = True) -> Trial:
-    """With `varies`, a call that passes is tried with other batches and precisions too."""
+def checked(run: Run, model: Value, usual: Trial | None = None) -> Trial:
+    """`usual` is for a model with one option changed. Any other has its call varied too."""
     assert isinstance(model, Instance)
     function = construction.written_method(run, model.cls, "forward")
     is_read = function and (not function.module.is_stub or _is_sequence(model.cls))
@@ -40,9 +40,9 @@ def checked(run: Run, model: Value, *, varies: bool = True) -> Trial:
     lifetimes.forget_set_up(run, model, run.frame.module)
     run.seen.spent += run.heap.mark() - mark  # Copies of layers take few steps, but much time.
     run.given.free = max(run.given.free, Free.INPUTS)
-    trial = _trial(run, model, function, set(), varies=varies)
+    trial = _trial(run, model, function, set(), usual, varies=usual is None)
     own = (f for f in trial.findings if f.code is Code.SHAPE and not f.change)
-    if any(finding.is_in_a_layer or not varies for finding in own):
+    if any(finding.is_in_a_layer or usual for finding in own):
         # As a `context_dim` that differs from `dim` calls for the optional `context`.
         trial = next(_with_optional_inputs(run, model, function), trial)
     run.heap.undo(mark)
@@ -68,7 +68,13 @@ def _with_optional_inputs(run: Run, model: Instance, function: Function) -> Iter
 
 
 def _trial(
-    run: Run, model: Instance, function: Function, given: set[str], *, varies: bool = False
+    run: Run,
+    model: Instance,
+    function: Function,
+    given: set[str],
+    usual: Trial | None = None,
+    *,
+    varies: bool = False,
 ) -> Trial:
     """Optional arguments are left out, but for the first and those `given`."""
     spec, mark = function.node.args, run.heap.mark()
@@ -95,7 +101,9 @@ def _trial(
         return calls.call(run, model, (*(values[name] for name in leading), *rest), by_name)
 
     own = {name: value for name, value in values.items() if name not in defaults}
-    trial = Inference(run, function, own, call, is_caller=True).best(stops=True)
+    inference = Inference(run, function, own, call, is_caller=True)
+    inference.needs_a_batch = bool(usual and usual.passing and usual.passing.has_a_batch)
+    trial = inference.best(stops=True)
     if varies and (passing := trial.passing):
         trial.findings += variations.of_batch(run, call, passing)
         trial.findings += variations.of_precision(run, call, passing, model)

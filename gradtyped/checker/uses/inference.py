@@ -52,6 +52,8 @@ class Inference:
         self.inputs = [name for name in names if _is_open(values.get(name), bool(takes_tensors))]
         self.axis_names: dict[tuple[str, int], str] = {}
         self.spare_steps = STEPS_FOR_OTHER_RANKS
+        # Whether a rank is no use if it works for one size of the first axis only.
+        self.needs_a_batch = False
         for position, name in enumerate(self.inputs):
             if isinstance(unknown := values[name], Unknown):
                 unknown.is_input = True
@@ -115,6 +117,8 @@ class Inference:
             trial = self._guess(main, self._ranked(first.shapes) | {main: unknown_dims(rank)})
             # Nobody means an input that can hold only a single number.
             if trial.passes and rank and set(trial.shapes.get(main, ())) == {1}:
+                continue
+            if trial.passes and self.needs_a_batch and not trial.has_a_batch:
                 continue
             if trial.passes:
                 first.followed |= trial.followed

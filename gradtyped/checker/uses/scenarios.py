@@ -119,10 +119,10 @@ def _of_model(run: Run, model: Instance, asked: Asked) -> Scenario:
     changes = options.changes(run, model, asked) if trial.draft or seeks_an_excuse else ()
     for change in changes:
         if seeks_an_excuse:
-            if change.is_optional and _changed(run, model, change).passes:
+            if change.is_optional and _changed(run, model, change, trial).passes:
                 return Scenario()
         elif run.seen.spent < last_start:
-            changed = _changed(run, model, change)
+            changed = _changed(run, model, change, trial)
             failures = neighbours.failures(changed, change.text, frees_a_size=change.is_optional)
             known = {finding.node for finding in found.findings if finding.is_about_moving}
             found.findings += [finding for finding in failures if finding.node not in known]
@@ -132,7 +132,7 @@ def _of_model(run: Run, model: Instance, asked: Asked) -> Scenario:
     return found
 
 
-def _changed(run: Run, model: Instance, change: options.Change) -> Trial:
+def _changed(run: Run, model: Instance, change: options.Change, usual: Trial) -> Trial:
     mark, free, covered = run.heap.mark(), run.given.free, set(run.seen.covered)
     constructions, run.seen.constructions = run.seen.constructions, []
     run.steps, other = 0, None
@@ -142,7 +142,7 @@ def _changed(run: Run, model: Instance, change: options.Change) -> Trial:
     found = _but_for_moving(found)
     run.given.free = Free.ALL if change.is_optional else free
     is_built = isinstance(other, Instance) and not (found or DOOMED in run.facts.store)
-    trial = forwards.checked(run, other, varies=False) if is_built else Trial(found, failed=True)
+    trial = forwards.checked(run, other, usual) if is_built else Trial(found, failed=True)
     run.heap.undo(mark)
     run.given.free, run.seen.covered, run.seen.constructions = free, covered, constructions
     return trial

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.facts import FactsView
-from gradtyped.checker.sizes.shapes import Shape, split
+from gradtyped.checker.sizes.shapes import Shape, plain, split
 from gradtyped.checker.state.findings import Doubt, Finding
 from gradtyped.checker.state.records import Inquiry
 from gradtyped.checker.state.run import DOOMED, PathEnded, RankFound, Run
@@ -53,6 +53,12 @@ class Trial:
     def passing(self) -> Trial | None:
         """The most concrete trial in which nothing raises."""
         return self.witness or self if self.passes and not self.cut_short else None
+
+    @property
+    def has_a_batch(self) -> bool:
+        """Whether it leaves the first axis of its main input free."""
+        firsts = (size for shape in self.shapes.values() for size in plain(shape[:1]))
+        return any(size.symbol and size.symbol.is_batch for size in firsts)
 
     @property
     def errors(self) -> list[Finding]:

@@ -39,7 +39,8 @@ def of_batch(run: Run, call: Call, passing: Trial) -> Iterator[Finding]:
     for batch in (symbol for symbol in axes if symbol and symbol.is_batch):
         if (squeeze := passing.inquiry.squeezed.get(batch)) is not None:
             changed = _again(run, call, passing, _with_size(run, batch, 1))
-            yield from neighbours.after_a_squeeze(changed, squeeze)
+            if changed.findings and _again(run, call, passing, _with_size(run, batch, 2)).passes:
+                yield from neighbours.after_a_squeeze(changed, squeeze)
         if batch in run.seen.counted:
             changed = _again(run, call, passing, _with_size(run, batch, 3))
             yield from neighbours.failures(changed, "a batch of three")
@@ -64,7 +65,9 @@ def _again(run: Run, call: Call, passing: Trial, change: Change) -> Trial:
 
     watch, run.watch = run.watch, None
     try:
-        changed = attempt(run, changed_call, passing.values, Inquiry(stops=True))
+        changed = attempt(
+            run, changed_call, passing.values, Inquiry(stops=True, has_long_axes=True)
+        )
     finally:
         run.watch = watch
     changed.findings = [finding for finding in changed.findings if not finding.is_about_moving]

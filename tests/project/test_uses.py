@@ -1,0 +1,110 @@
+"""Where a project's code is meant to run, and the tests that `--reproduce` writes."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+MODEL = """\
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, wide=False):
+        super().__init__()
+        self.first = nn.Linear(4, 16 if wide else 8)
+        self.out = nn.Linear(8, 2)
+
+    def forward(self, x):
+        b, t, _ = x.shape
+        x = self.first(x) + torch.ones(t, 1)
+        return self.out(x)
+"""
+MOVED = MODEL.replace("ones(t, 1)", "ones(t, 1, device=x.device)")
+SINGLE = MOVED.replace("16 if wide else 8", "8")
+MENDED = SINGLE.replace("device=x.device", "device=x.device, dtype=x.dtype")
+
+
+def errors(folder, model, settings=""):
+    folder.write({"model.py": model, "pyproject.toml": f"[tool.gradtyped]\n{settings}\n"})
+    return [(error["line"], error["code"]) for error in folder.check()]
+
+
+def test_devices_and_options_are_tried_by_default(folder):
+    assert errors(folder, MODEL) == [(12, "tensor-device"), (13, "tensor-shape")]
+
+
+def test_a_project_for_the_cpu_alone(folder):
+    assert errors(folder, MODEL, 'devices = ["cpu"]') == [(13, "tensor-shape")]
+
+
+@pytest.mark.parametrize(
+    ("precisions", "found"),
+    [("", []), ('precisions = ["autocast"]', []), ('precisions = ["bfloat16"]', [13])],
+)
+def test_precisions_are_tried_where_they_are_asked_for(folder, precisions, found):
+    assert errors(folder, SINGLE, precisions) == [(line, "tensor-dtype") for line in found]
+    assert errors(folder, MENDED, precisions) == []
+
+
+def test_a_setting_with_an_unknown_value_is_refused(folder):
+    folder.write({"model.py": MODEL, "pyproject.toml": '[tool.gradtyped]\ndevices = ["gpu"]\n'})
+    status, output = folder.run("check")
+    assert status == 2
+    assert all(word in output for word in ("devices", "cpu", "cuda"))
+
+
+@pytest.mark.parametrize(
+    ("model", "verdicts"),
+    [
+        (MODEL, "works fails fails works works fails"),
+        (SINGLE, "works works fails works works none"),
+        (MENDED, "works works works works works none"),
+    ],
+)
+def test_the_table_of_models(folder, model, verdicts):
+    folder.write({"model.py": model})
+    (row,) = json.loads(folder.run("coverage", "--output=json")[1])["models"]
+    columns = "defaults", "gpu", "bfloat16", "autocast", "batch of one", "options"
+    assert [row[column]["verdict"] for column in columns] == verdicts.split()
+
+
+def test_a_preset_is_checked_wherever_it_stands_in_its_file(folder):
+    block = (
+        "from torch import nn\nclass Net(nn.Module):\n"
+        "    def __init__(self, a, b):\n        super().__init__()\n"
+        "        self.first, self.out = nn.Linear(4, a), nn.Linear(b, 2)\n"
+        "    def forward(self, x):\n        return self.out(self.first(x))\n"
+    )
+    presets = "".join(f"def net{n}():\n    return Net({n}, {n})\n" for n in range(8, 20))
+    found = errors(folder, f"{block}{presets}def last():\n    return Net(32, 16)\n")
+    assert found == [(7, "tensor-shape")]
+
+
+def test_reproductions_fail_until_the_code_is_mended(folder):
+    script = (
+        "import argparse, torch\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--wide', action='store_true')\nargs = parser.parse_args()\n"
+        "torch.nn.Linear(8, 2)(torch.zeros(16 if args.wide else 8))\n"
+    )
+
+    def outcome():
+        command = [sys.executable, "-B", "-m", "pytest", "-q", "--tb=no", "regressions"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        return done.stdout.splitlines()[-1].partition(" in ")[0].partition(",")[0]
+
+    folder.write({"pack/__init__.py": "", "pack/model.py": MODEL, "train.py": script})
+    assert folder.run("check", "--reproduce", "regressions")[0] == 1
+    assert outcome() == "3 failed"
+    folder.write({"pack/model.py": MENDED, "train.py": script.replace("16", "8")})
+    assert outcome() == "3 passed"
+
+
+def test_a_reproduction_that_was_edited_is_kept(folder):
+    folder.write({"model.py": MOVED})
+    folder.run("check", "--reproduce", "regressions", "model.py")
+    (test,) = (folder.root / "regressions").iterdir()
+    test.write_text("# mine\n")
+    folder.run("check", "--reproduce", "regressions", "model.py")
+    assert test.read_text() == "# mine\n"
