@@ -22,6 +22,7 @@ from .variations.batches import Batch
 
 # The lines of the project that a function may run, unless it is a `forward`.
 MAX_LINES = 20_000
+_READS_THE_MODE = "training"
 Result = dict[str, Any]
 Variation = tuple[str, str, Callable[[], "Outcome | None"]]
 
@@ -43,7 +44,11 @@ def can_be_copied(subject: Subject) -> bool:
         for tensor in subject.inputs
     )
     is_for_autograd = isinstance(subject.call.args[:1] and subject.call.args[0], _CONTEXT)
-    return bool(subject.inputs) and are_plain and not (is_for_autograd or torch._C._is_tracing())
+    return (
+        bool(subject.inputs or subject.weights())
+        and are_plain
+        and not (is_for_autograd or torch._C._is_tracing())
+    )
 
 
 _CONTEXT = torch.autograd.function.FunctionCtx
@@ -59,7 +64,7 @@ def probe(subject: Subject, reached: set[object]) -> Probed:
     passing = subject.trial(partial(_as_it_is, subject))
     lines, imported = passing.seen
     lines.add(tuple((tensor.ndim, tensor.dtype) for tensor in subject.inputs))
-    if lines <= reached:
+    if lines <= reached or not (subject.inputs or passing.shapes):
         return Probed([], set())
     for name in imported:  # Once, rather than in each variation.
         with suppress(Exception):
@@ -88,6 +93,8 @@ def _as_it_is(subject: Subject) -> Outcome:
         if next(steps) > MAX_LINES and not subject.is_forward:
             give_up("it is a whole loop, past the limit for one call: `probe --gpu` runs those")
         lines.add((frame.f_code.co_filename, frame.f_lineno))
+        if event == "call" and "training" in frame.f_code.co_names:
+            lines.add(_READS_THE_MODE)
         return trace
 
     sys.settrace(trace)
@@ -108,6 +115,8 @@ def _variations(
     if "cuda" in subject.settings["devices"]:
         yield "gpu", "on a GPU", partial(devices.on_a_gpu, subject)
     on_gpu = so_far[-1]["change"] == "gpu" and "use" in so_far[-1] and not so_far[-1]["finding"]
+    if on_gpu and subject.model is not None and _READS_THE_MODE in passing.seen[0]:
+        yield "gpu", "on a GPU, in its other mode", partial(devices.in_the_other_mode, subject)
     for precision in precisions:
         words = "under autocast" if precision == "autocast" else f"in {precision}"
         yield precision, words, partial(devices.in_precision, subject, precision, on_gpu=on_gpu)
@@ -119,4 +128,5 @@ def _variations(
     yield "strides", "with strided input", partial(strides.strided, subject)
     yield "backward", "with a backward pass", partial(gradients.backward, subject, passing.shapes)
     for name, value in options.proposed(subject, asked) if is_first else ():
-        yield "options", f"with {name}={value!r}", partial(options.changed, subject, name, value)
+        changed = partial(options.changed, subject, name, value, on_gpu=on_gpu)
+        yield "options", f"with {name}={value!r}", changed

@@ -91,6 +91,21 @@ class Gated(Base):
         h = self.fc(x.mT if self.transposed else x)
         return self.out(nn.functional.glu(h) if self.gated else h)  # E: shape
 
+class Sampler(Base):
+    def sample(self, count):
+        return self.fc(torch.randn(count, 4, dtype=self.fc.bias.dtype))  # E: device
+
+class Dropping(Base):
+    def forward(self, x):
+        return x * (torch.rand(4) > 0.5) if self.training else x  # E: device
+
+class Scaled(Base):
+    def __init__(self, scaled=False):
+        super().__init__()
+        self.scaled = scaled
+    def forward(self, x):
+        return self.fc(x) * torch.ones(4) if self.scaled else self.fc(x)  # E: device
+
 class Positions(Base):
     def forward(self, x):
         return self.fc(x + torch.arange(4.0, device=x.device))  # E: dtype
@@ -104,7 +119,7 @@ def calls():
     for kind in Noise, Legacy, Table, Logs, FirstGpu, Filled, Mixing, Overwrites, Rewraps, Ignored:
         kind(4)(x)
     Squeezed()(sequence), Flat()(sequence), Heads()(sequence, torch.zeros(2, 5).bool())
-    Gated()(x)
+    Gated()(x), Scaled()(x), Dropping().eval()(x), Sampler().sample(2)
     Positions()(x)
     masked_mean(x, torch.tensor([1, 2]))
 """
@@ -157,7 +172,7 @@ class Normed(Base):
 class ForOneSize(Base):
     def __init__(self, rows):
         super().__init__()
-        self.rows = rows
+        self.rows, self.start = rows, shifted(torch.ones(4))
     def forward(self, x):
         return self.fc(x.reshape(self.rows, 4))
 
@@ -176,6 +191,9 @@ class Frozen(Base):
     def forward(self, x):
         with torch.no_grad():
             return self.fc(x).cpu()
+
+def shifted(x):
+    return x + torch.ones(4)
 
 def plotted(x):
     return x.numpy()

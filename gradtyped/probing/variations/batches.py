@@ -33,8 +33,7 @@ class Batch:
 
     @staticmethod
     def applies(subject: Subject) -> bool:
-        first = subject.inputs[0]
-        return first.ndim > subject.is_forward and first.shape[0] > 0
+        return any(t.ndim > subject.is_forward and len(t) > 0 for t in subject.inputs[:1])
 
     def of_another_size(self) -> Outcome | None:
         failures = []

@@ -37,6 +37,18 @@ def on_a_gpu(subject: Subject) -> Outcome:
     return outcome
 
 
+def in_the_other_mode(subject: Subject) -> Outcome:
+    """Training may need other arguments than evaluation, so the CPU goes first."""
+
+    def work() -> Outcome:
+        subject.call.owner.train(not subject.call.owner.training)
+        if finding := subject.trial(subject.run).finding:
+            raise Unknown(finding.message)
+        return on_a_gpu(subject)
+
+    return subject.trial(work)
+
+
 def in_precision(subject: Subject, precision: str, *, on_gpu: bool) -> Outcome | None:
     """`precision` is a dtype's name, or "autocast"."""
     floats = [t for t in (*subject.weights(), *subject.inputs) if t.is_floating_point()]

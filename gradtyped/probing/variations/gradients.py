@@ -66,7 +66,9 @@ class _Pass:
             return self._overwritten
         subject = self._subject
         is_trained = any(tensor.requires_grad for tensor in subject.weights())
-        is_criterion = isinstance(subject.model, _Loss) and subject.inputs[0].is_floating_point()
+        is_criterion = isinstance(subject.model, _Loss) and any(
+            t.is_floating_point() for t in subject.inputs[:1]
+        )
         is_lost = self._rewrapped and not self._is_detached and (is_trained or self._is_loss)
         if (
             floats

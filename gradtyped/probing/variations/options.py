@@ -14,6 +14,7 @@ from torch import nn
 from ..findings import Unknown
 from ..subjects import Outcome, Steps, Subject
 from ..tensors import held_by
+from .devices import on_a_gpu
 
 MAX_OPTIONS = 16
 
@@ -26,7 +27,9 @@ def proposed(subject: Subject, asked: dict[str, dict[str, list[Any]]]) -> Iterat
         yield from islice((pair for pair in every if _is_another(subject, *pair)), MAX_OPTIONS)
 
 
-def changed(subject: Subject, name: str, value: Any) -> Outcome:
+def changed(subject: Subject, name: str, value: Any, *, on_gpu: bool) -> Outcome:
+    """With `on_gpu`, the lines that only this option reaches are tried there too."""
+
     def work() -> Outcome:
         first, *rest = name.split(".")
         model = subject.rebuilt(**{first: _with(_argument(subject, first), rest, value)})
@@ -42,7 +45,7 @@ def changed(subject: Subject, name: str, value: Any) -> Outcome:
             outcome = subject.run()
         if outcome.finding and not layers:
             raise Unknown(f"it may want another input: {outcome.finding.message}")
-        return outcome
+        return on_a_gpu(subject) if on_gpu and not outcome.finding else outcome
 
     return subject.trial(work)
 

@@ -1,4 +1,4 @@
-"""Choosing the calls that stand for a use: the outermost ones that are given tensors."""
+"""Choosing the calls that stand for a use: the outermost ones that work on tensors."""
 
 from __future__ import annotations
 
@@ -32,15 +32,18 @@ class Outermost:
 
     def new_subject(self, frame: FrameType, key: str, arguments: tuple[Any, ...]) -> object:
         """Told of a call as it begins. Gives the function and the class if the call is chosen."""
-        if frame.f_code.co_name == "__init__":
+        code, kind = frame.f_code, type(arguments[0] if arguments else None)
+        is_method = is_a(kind, "torch.nn", "Module")
+        if code.co_name == "__init__":
             self.built.note(frame, key, arguments)
+            self._callers.update({code: True} if is_method else {})  # It is yet to be moved.
             return None
         tensors: list[object] = []
         outline = _outline(arguments, tensors)
-        if not tensors:
-            return None
-        kind = type(arguments[0])
-        is_method = self._callers[frame.f_code] = is_a(kind, "torch.nn", "Module")
+        if tensors:
+            self._callers[code] = is_method
+        elif not (is_method and code.co_name[0] != "_" and hasattr(kind, code.co_name)):
+            return None  # A model's `sample(n)` needs no tensor to be a use.
         subject = key, kind if is_method else None
         seen = self._outlines[subject]
         if made := self.built.of(arguments[0]):
