@@ -113,6 +113,8 @@ def one_of_many(element: Value, own: dict[object, Any] | None = None) -> Value:
         if isinstance(element, Array):
             return Array(shape, element.dtype)
         is_same = shape == element.shape and _IN_A_BATCH not in own
+        if element.registered and not is_same:  # Its module may have been moved or cast since.
+            return Tensor(shape, registered=True)
         return element if is_same else element.with_shape(shape).reaching(element.reach)
     if type(element) is Unknown and (origin := origin_of(element)):
         another = from_outside(origin[0], cast(Dim | None, one_of_many(origin[1], own)))

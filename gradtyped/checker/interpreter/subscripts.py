@@ -12,6 +12,7 @@ from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import forget
 from gradtyped.checker.state.joins import either
 from gradtyped.checker.state.run import Run
+from gradtyped.checker.state.widening import Summary
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     OTHER_KEYWORDS,
@@ -128,7 +129,9 @@ def _overwritten(run: Run, items: Items, index: Value, value: Value) -> Items:
     """As in a ring buffer, which keeps its length."""
     if not isinstance(index, int | Dim):
         return unknown_items()
+    summary = Summary()
     element = either(run, [iteration.any_element(run, items), value])
+    summary.mark_varying((element,))
     return (Repeat((element,), optional=True),)
 
 

@@ -98,7 +98,8 @@ class Judge:
                     finding.withdrawn = is_a_guess
                     break
             finding.draft = None
-        return not finding.withdrawn
+        # Autocast leaves doubles and complex numbers alone, so a use must show that it matters.
+        return not (finding.withdrawn or (finding.precision == "autocast" and not finding.use))
 
     def _is_own(self, finding: Finding) -> bool:
         """A callee with an error of its own is at fault, not its caller."""

@@ -222,7 +222,8 @@ def _register_constructor(name: str, dtype: DTypes) -> None:
     @rule(f"torch.{name}Tensor")
     def construct(op: Op, *arguments: Value, **options: Value) -> Tensor:
         _check_legacy_options(op, options)
-        return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(op.default_device)
+        device = made(op, (), dtype, {}).device
+        return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(device)
 
     @rule(f"torch.cuda.{name}Tensor")
     def construct_on_cuda(op: Op, *arguments: Value) -> Tensor:

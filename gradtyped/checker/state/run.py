@@ -197,7 +197,10 @@ class Run:
                 known.setdefault(node, None)
 
     def tells_apart(self, setting: Unknown | Choice | Symbol, *values: Value) -> None:
-        if setting.name is not None:
+        # A helper that many models share knows more names than each of them means to take.
+        function, is_a_name = self.frame.function, any(isinstance(value, str) for value in values)
+        is_shared = function and not function.owner and function.module is not self.frames[0].module
+        if setting.name is not None and not (is_a_name and is_shared):
             self.seen.asked.setdefault(setting.name, {}).update(dict.fromkeys(values))
 
     def resolve(self, value: Value) -> Value:
