@@ -134,7 +134,7 @@ class Dataset:
         )
         if surely(result is None):
             return self._like(self._row)
-        kept = kept if remove_columns is None else kept.remove_columns(remove_columns)
+        kept = kept if surely(remove_columns is None) else kept.remove_columns(remove_columns)
         added = {name: _stored(value) for name, value in known_entries(new).items()}
         for name, value in dict(added).items():
             added[name] = (

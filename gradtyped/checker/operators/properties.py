@@ -136,7 +136,10 @@ def tolist(op: Op, self: Tensor) -> Value:
         return item(op, self)
     if not isinstance(length := self.shape[0], Dim):
         return Unknown()
-    element = _number(self.dtype, Unknown()) if self.rank == 1 else Unknown()
+    row = self.with_shape(self.shape[1:])
+    element = tolist(op, row) if row.shape else _number(self.dtype, Dim.varying(minimum=None))
+    if isinstance(element, List):
+        element.store.is_shared = True
     return List(op.run.heap, (Repeat((element,), length),))
 
 

@@ -158,9 +158,9 @@ class Dim:
         return Dim({(Symbol(name, Kind.UNKNOWN, minimum, None),): 1})
 
     @staticmethod
-    def varying() -> Dim:
+    def varying(minimum: int | None = 0) -> Dim:
         """A size that differs from one element of a list to the next."""
-        symbol = Symbol(None, Kind.UNKNOWN, 0, None)
+        symbol = Symbol(None, Kind.UNKNOWN, minimum, None)
         symbol.varying = True
         return Dim({(symbol,): 1})
 

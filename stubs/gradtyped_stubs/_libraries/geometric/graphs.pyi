@@ -143,9 +143,7 @@ class _Graphs:
             return part_of(None)
         nodes = self._nodes()
         edges = torch.empty(2, some_size(), dtype=torch.long)
-        return Data(
-            torch.empty(nodes, self.num_features), edges, part_of(None), **self._labels(nodes)
-        )
+        return Data(torch.empty(nodes, self.num_features), edges, **self._labels(nodes))
 
     def shuffle(self, return_perm=False):
         return part_of(None) if return_perm else self
@@ -170,4 +168,4 @@ class TUDataset(_Graphs):
         return some_size()
 
     def _labels(self, nodes):
-        return {"y": torch.empty(1, dtype=torch.long)}
+        return {"y": torch.empty(1, dtype=torch.long), "edge_attr": part_of(None)}

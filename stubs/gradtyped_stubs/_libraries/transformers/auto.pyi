@@ -75,8 +75,8 @@ class _AnyModel(PreTrainedModel, GenerationMixin):
             and not inputs.is_floating_point()
         ):
             scores = self._embedded(inputs)
-        elif surely(self._kind in ("image", "text")) and not arguments:
-            # Whatever it is given, it gives a row of scores for each sample.
+        elif surely(self._kind not in (None, "hidden")) and not arguments:
+            # Whatever it is given, it gives a row of scores for each sample or token.
             scores = same_place(inputs, self._weight).expand(some_size(), *self._weight.shape)
             scores = scores[:, 0] if is_image else scores
         else:
