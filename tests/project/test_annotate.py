@@ -215,6 +215,14 @@ def nameless(x, y):
     _, _ = x.shape
     return x.permute(1, 0)[1:]
 
+class Swap(nn.Module):
+    """Shape:
+    - Input: :math:`(rows, bins)`
+    """
+    def forward(self, x):
+        _, _ = x.shape
+        return x.permute(1, 0)
+
 class Down(nn.Module):
     def __init__(self):
         super().__init__()
@@ -235,7 +243,8 @@ class Down(nn.Module):
 
 
 def test_names_are_those_of_the_text_of_callers_and_the_usual_ones(folder):
-    found = signatures(annotated(folder, NAMED)[0])
+    found = signatures(text := annotated(folder, NAMED)[0])
+    assert '"bins rows"' in text
     assert found["documented"] == '(x: Shaped"frames bands") -> Shaped"bands frames"'
     assert found["commented"] == '(x: Shaped"steps joints") -> Shaped"joints steps"'
     assert found["nameless"] == "(x, y)"

@@ -59,9 +59,13 @@ def annotate(
     With `checks_users`, the files that use these must not gain an error either.
     """
     with deep_recursion():
-        users = surroundings.users(project, files)
-        verifier = Verifier(project, [*(file.path for file in files), *users * checks_users])
-        readers = Readers(project, files, users)
+        by_path = {file.path: file for file in files}
+
+        def users(paths: list[Path]) -> list[Path]:
+            return surroundings.users(project, [by_path[path] for path in paths * checks_users])
+
+        verifier = Verifier(project, users)
+        readers = Readers(project, files, surroundings.users(project, files))
         jobs = {
             file.path: _Job(project, file, lines, (seen or {}).get(file.path, SeenFile()), readers)
             for file in files

@@ -27,14 +27,14 @@ class Error(NamedTuple):
 
 
 class Verifier:
-    """`witnesses` are the files in which no new error may appear."""
+    """No new error may appear in an edited file, nor in the `users` of those."""
 
-    def __init__(self, project: Project, witnesses: Sequence[Path]) -> None:
+    def __init__(self, project: Project, users: Callable[[list[Path]], Sequence[Path]]) -> None:
         self.draft = project.draft()
         # What the draft holds of the last suggestions.
         self.edits: dict[Path, list[Edit]] = {}
         self._project = project
-        self._witnesses = witnesses
+        self._users = users
         self._known: dict[Path, Mapping[Error, str]] = {}
 
     def accepted(
@@ -46,7 +46,8 @@ class Verifier:
         """What is left of the suggestions once nothing new is reported. The draft holds it."""
         kept = dict(suggestions)
         self._apply(editors, kept)
-        doubted = self._witnesses
+        edited = [path for path, edits in self.edits.items() if edits]
+        doubted = [*edited, *self._users(edited)]
         while kept and (errors := dict(self._new_errors(doubted))):
             inside = {
                 (error.path, error.position): (error, message)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, split
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Instance, Unknown, Value
@@ -17,13 +17,21 @@ _AXIS = re.compile(r"\([^)]*\)|[^\s()]+")
 def names_in(observed: Mapping[ast.expr, Value]) -> Iterator[tuple[Dim, str]]:
     """Variables come before patterns, and each in the order of the source."""
     nodes = sorted(observed, key=lambda node: (node.lineno, node.col_offset))
+    reading = {node.lineno for node in nodes if _reads_a_shape(node)}
     for node in nodes:
         is_target = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         if is_target and isinstance(size := observed[node], Dim):
-            yield size, ast.unparse(node)
+            # `end = start + n` may equal an axis, and does not name it.
+            is_alone = size.symbol is not None and size.symbol.kind >= Kind.INPUT
+            yield from [(size, ast.unparse(node))] * (node.lineno in reading or not is_alone)
     for node in nodes:
         if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in _EINOPS:
             yield from _pattern_names(node, observed)
+
+
+def _reads_a_shape(node: ast.expr) -> bool:
+    node = node.func if isinstance(node, ast.Call) else node
+    return getattr(node, "attr", getattr(node, "id", "")) in ("shape", "size", "len")
 
 
 def _pattern_names(call: ast.Call, observed: Mapping[ast.expr, Value]) -> Iterator[tuple[Dim, str]]:

@@ -70,7 +70,8 @@ def _arguments(
         defaults_to_none = isinstance(default, ast.Constant) and default.value is None
         if name in habits.tested_for_type:
             continue
-        if form == "int" and not (defaults_to_none or name in habits.tested_for_none):
+        is_float = annotation is not None and "float" in ast.unparse(annotation)
+        if form == "int" and not (is_float or defaults_to_none or name in habits.tested_for_none):
             arguments[name] = form
         if not any(arrays_in(form)) or (isinstance(default, ast.Constant) and not defaults_to_none):
             continue

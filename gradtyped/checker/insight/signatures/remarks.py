@@ -34,7 +34,9 @@ def remarked(
     """The arguments' first, then those of the statements, and the result's last."""
     node, lines = function.node, function.module.lines
     assert not isinstance(node, ast.Lambda)
-    texts = _sections(node, lines, [*arguments])
+    owner = function.owner if node.name == "forward" else None
+    # A layer's docstring speaks of its input and its output.
+    texts = _sections(node, lines, [*arguments], owner and ast.get_docstring(owner.node))
     for name, shape in arguments.items():
         yield from _named(shape, _lists(texts.get(name, "")))
     for part in ast.walk(node):
@@ -49,13 +51,16 @@ def remarked(
 
 
 def _sections(
-    node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[str], names: Sequence[str]
+    node: ast.FunctionDef | ast.AsyncFunctionDef,
+    lines: Sequence[str],
+    names: Sequence[str],
+    more: str | None,
 ) -> dict[str, str]:
     """What is said of each parameter, and under "return"."""
     docstring = ast.get_docstring(node)
     first = node.body[docstring is not None :][:1] or node.body
     opening = (line for line in lines[node.lineno : first[0].lineno] if line.lstrip()[:1] == "#")
-    text = "\n".join([docstring or "", *opening])
+    text = "\n".join([docstring or "", *opening, more or ""])
     parameters = [part for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg)]
     labels = {"input": names[0]} if names else {}
     labels |= dict.fromkeys(_RESULT, "return") | {p.arg.lower(): p.arg for p in parameters}
