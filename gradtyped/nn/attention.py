@@ -107,7 +107,8 @@ class SelfAttention(_Attention):
     In a boolean `mask`, True means "may attend"; a float one is added to the scores. With one
     more dim than `x`, it is per head. In `padding_mask`, True marks a real position.
     With a `cache`, `x` and `padding_mask` hold only the new positions, and `mask` has a column for
-    the earlier ones too.
+    the earlier ones too. A `rotation`, which a `Rotary` makes of any positions, replaces the one
+    that a layer with `rotary` makes for itself.
     """
 
     # So that a combinator never gives its `mask` to torch's `TransformerEncoder` too.
@@ -155,6 +156,7 @@ class SelfAttention(_Attention):
         mask: Bool[Tensor, "... #length _"] | Float[Tensor, "... #length _"] | None = None,
         padding_mask: Bool[Tensor, "*batch length"] | None = None,
         cache: Cache | None = None,
+        rotation: Float[Tensor, "2 *batch 1 length {self.head_dim}"] | None = None,
     ) -> Float[Tensor, "*batch length {self.d_model}"]:
         start, real = 0, padding_mask
         if cache is not None:
@@ -167,7 +169,9 @@ class SelfAttention(_Attention):
             _require_columns(mask, start, x.shape[-2])
         query, key, value = self._project(x)
         if self.rotary is not None:
-            query, key = self.rotary(query, key, positions_after(start, x[..., 0], real))
+            if rotation is None:
+                rotation = self.rotary(positions_after(start, x[..., 0], real), self.head_dim)
+            query, key = self.rotary.turn(query, key, rotation)
         if cache is not None:
             key, value = cache.extend(self, key, value, real)
         return self._attend(query, key, value, mask, real, self.causal)

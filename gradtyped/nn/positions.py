@@ -27,18 +27,23 @@ class Rotary(Model):
         return torch.reciprocal(torch.pow(self.base, steps / pairs))
 
     def forward(
+        self, positions: Int[Tensor, "*batch length"], dim: int
+    ) -> Float[Tensor, "2 *batch 1 length {dim}"]:
+        """The rotation of heads of this width: cosines, and signed sines."""
+        require_pairs(dim)
+        angles = positions[..., None, :, None] * self.rates(dim // 2, positions.device)
+        cos, sin = angles.cos(), angles.sin()
+        return torch.stack([self._paired(cos, cos), self._paired(-sin, sin)])
+
+    def turn(
         self,
         query: Float[Tensor, "*batch heads length dim"],
         key: Float[Tensor, "*batch kv_heads length dim"],
-        positions: Int[Tensor, "*batch length"],
+        rotation: Float[Tensor, "2 ... length dim"],
     ) -> tuple[
         Float[Tensor, "*batch heads length dim"], Float[Tensor, "*batch kv_heads length dim"]
     ]:
-        dim = query.shape[-1]
-        require_pairs(dim)
-        angles = positions[..., None, :, None] * self.rates(dim // 2, positions.device)
-        cos, sin = angles.cos().to(query.dtype), angles.sin().to(query.dtype)
-        cos, sin = self._paired(cos, cos), self._paired(-sin, sin)
+        cos, sin = rotation.to(query.dtype).unbind(0)
         return query * cos + self._partners(query) * sin, key * cos + self._partners(key) * sin
 
     def _paired(

@@ -28,7 +28,8 @@ def test_rotary_multiplies_each_pair_by_a_complex_unit(interleaved):
 
     x, positions = X[:, None].double(), torch.arange(18).view(2, 9)
     angles = positions[:, None, :, None] * 50 ** -(torch.arange(4) / 4)
-    for turned in nn.Rotary(50, interleaved=interleaved)(x, x, positions):
+    rotary = nn.Rotary(50, interleaved=interleaved)
+    for turned in rotary.turn(x, x, rotary(positions, 8)):
         assert_close(as_complex(turned), as_complex(x) * (1j * angles).exp(), rtol=0, atol=1e-5)
 
 
@@ -37,6 +38,8 @@ def test_rotary_attention_tells_order_and_not_padding():
     assert not torch.allclose(model(X.flip(1)).flip(1), model(X), atol=1e-3)
     real = torch.tensor([False, True, True, False, False, True, True, True, False])
     assert_close(model(X[0], padding_mask=real)[real], model(X[0, real]))
+    backwards = nn.Rotary()(torch.arange(9).flip(0), 2)
+    assert_close(model(X[0].flip(0), rotation=backwards).flip(0), model(X[0]))
 
 
 @pytest.mark.parametrize("has_gradients", [False, True])

@@ -20,7 +20,7 @@ from gradtyped.pretrained.blocks.layers import (
     out_first,
     pre_norm,
 )
-from gradtyped.pretrained.blocks.positions import filling
+from gradtyped.pretrained.blocks.positions import after_cache, filling
 from gradtyped.pretrained.family import Config, Decoder, Names, under
 from gradtyped.pretrained.options import (
     ConfigError,
@@ -110,8 +110,12 @@ class ScaledRotary(nn.Rotary):
         return torch.lerp(rates / self.factor, rates, kept)
 
 
+def rotary(config: LlamaConfig) -> nn.Rotary:
+    return nn.Rotary(config.rope_theta) if config.rope_type == "default" else ScaledRotary(config)
+
+
 def block(config: LlamaConfig) -> gt.Stack[Tensor]:
-    width, eps, is_scaled = config.hidden_size, config.rms_norm_eps, config.rope_type != "default"
+    width, eps = config.hidden_size, config.rms_norm_eps
     attention = nn.SelfAttention(
         width,
         config.num_attention_heads,
@@ -120,7 +124,7 @@ def block(config: LlamaConfig) -> gt.Stack[Tensor]:
         bias=config.attention_bias,
         dropout=config.attention_dropout,
         causal=True,
-        rotary=ScaledRotary(config) if is_scaled else nn.Rotary(config.rope_theta),
+        rotary=rotary(config),
     )
     act = activation(config.hidden_act)
     mlp = nn.GatedMLP(width, config.intermediate_size, activation=act, bias=config.mlp_bias)
@@ -158,6 +162,8 @@ class Llama(Decoder):
         self.config = config
         self.width = config.hidden_size
         self.embed = embedding(config.vocab_size, config.hidden_size, config.pad_token_id)
+        self.rotary = rotary(config)
+        self.head_dim = config.head_dim
         self.blocks = gt.Vector(config.num_hidden_layers, block(config))
         self.norm = nn.RMSNorm(config.hidden_size, config.rms_norm_eps)
         self.head = Head(config.hidden_size, config.vocab_size, bias=False)
@@ -173,5 +179,8 @@ class Llama(Decoder):
         cache: Cache | None = None,
     ) -> Float[Tensor, "batch length {self.width}"]:
         x = self.embed(tokens)
+        # Made once, which saves time in each layer.
+        rotation = self.rotary(after_cache(tokens, padding_mask, cache, None), self.head_dim)
         with filling(cache, id(self)):
-            return self.norm(self.blocks(x, padding_mask=padding_mask, cache=cache))
+            x = self.blocks(x, padding_mask=padding_mask, cache=cache, rotation=rotation)
+        return self.norm(x)
