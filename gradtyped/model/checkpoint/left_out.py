@@ -18,13 +18,12 @@ from gradtyped.model.checkpoint.versions import Versions
 from gradtyped.model.errors import CheckpointError
 from gradtyped.model.spec.outside_values import LISTS, takers_of_values
 from gradtyped.model.spec.tensor import SpecTensor
-from gradtyped.model.spec.walk import join, loose_tensors, unwrapped
+from gradtyped.model.spec.walk import join, loose_tensors, named_tensors, unwrapped
 
 # The key of a module's digests in its note, and that of their hook, to which torch gives none.
 _NOTE, _HOOK = "left_out", -1
 # The path of a module, and a name in it.
 Place = tuple[str, str]
-_UNSAVED = "_non_persistent_buffers_set"
 _CHUNK, _LARGEST_HALF = 2**14, 6e4
 
 
@@ -110,17 +109,18 @@ def note_of(
 
 
 def _values(root: Module) -> dict[Place, Any]:
-    found, registered = dict[Place, Any](), set[int]()
+    found: dict[Place, Any] = {}
     for path, module in root.named_modules():
-        registered.update(map(id, (*module._parameters.values(), *module._buffers.values())))
         own = vars(module)
-        found |= {(path, key): module._buffers.get(key) for key in own.get(_UNSAVED, ())}
-        found |= {(path, name): own.get(name) for name in own.get(LISTS, ())}
-        found |= {(path, name): one for name, one in own.items() if type(one) is np.ndarray}
-    for path, name, tensor, is_recomputed in loose_tensors(root):
-        if not is_recomputed and id(tensor) not in registered:
-            found[path, name] = tensor
-    return found
+        for name in own.get("_non_persistent_buffers_set", ()):
+            found[path, name] = module._buffers.get(name)
+        for name in own.get(LISTS, ()):
+            found[path, name] = own.get(name)
+        if np.ndarray in map(type, own.values()):
+            found |= {(path, name): one for name, one in own.items() if type(one) is np.ndarray}
+    loose = [one for one in loose_tensors(root) if not one[-1]]
+    registered = {id(tensor) for _, tensor in named_tensors(root)} if loose else ()
+    return found | {(path, name): one for path, name, one, _ in loose if id(one) not in registered}
 
 
 def _digest(value: Any) -> list[Any] | None:

@@ -16,8 +16,9 @@ from gradtyped.model.errors import SpecError
 from gradtyped.model.spec.tensor import SpecTensor
 from gradtyped.model.spec.walk import ATOMS
 
-_CACHED, _TABLES = functools._lru_cache_wrapper, (dict, OrderedDict, list)
+_CACHED, _TABLES = functools._lru_cache_wrapper, {dict, OrderedDict, list}
 _SHARED = {FunctionType, MethodType, BuiltinMethodType, functools.partial, _CACHED, weakref.ref}
+_LEADING = _SHARED | {tuple}
 
 
 class Rebinder:
@@ -27,14 +28,17 @@ class Rebinder:
         self._memo, self._done = memo, dict[int, tuple[object, object]]()
 
     def mend_copies(self) -> None:
-        for place, made in list(self._memo.items()):
-            is_table = type(made) in _TABLES
-            table: Any = made if is_table else getattr(made, "__dict__", None)
-            if not table or type(place) is not int or place == id(self._memo):
-                continue
-            for key, value in list(enumerate(table) if type(table) is list else table.items()):
-                if type(value) in _SHARED or type(value) is tuple:
-                    table[key] = self.moved(value)
+        originals = self._memo.get(id(self._memo))
+        tables = [
+            one if type(one) in _TABLES else getattr(one, "__dict__", None)
+            for one in self._memo.values()
+            if one is not originals
+        ]
+        for table in filter(None, tables):
+            is_list = type(table) is list
+            if not _LEADING.isdisjoint(map(type, table if is_list else table.values())):
+                for key, value in list(enumerate(table) if is_list else table.items()):
+                    table[key] = self.moved(value) if type(value) in _LEADING else value
 
     def moved(self, value: Any) -> Any:
         """The value itself, unless it leads to a module or a tensor that was copied."""

@@ -18,7 +18,7 @@ from gradtyped.model.spec import constructors, operators
 from gradtyped.model.spec.constructors import Run
 from gradtyped.model.spec.operators import tensors_in
 from gradtyped.model.spec.overwritten import Overwritten, can_be_overwritten
-from gradtyped.model.spec.recording import HAS_ONE_TENSOR, META, allocate, constant, on_meta, record
+from gradtyped.model.spec.recording import META, allocate, constant, on_meta, record
 from gradtyped.model.spec.steps import CPU, map_leaves
 from gradtyped.model.spec.tensor import TRUNCATED_NORMAL, SpecTensor
 from gradtyped.model.streams import own_seed
@@ -93,8 +93,6 @@ class _Recorder(dispatch.TorchDispatchMode):  # type: ignore[no-untyped-call]
         # Another subclass, such as a `DTensor`, comes back with the tensors that it wraps.
         if run is None or (types and types != (SpecTensor,)):
             return operator(*args, **kwargs)
-        if types and id(operator) in HAS_ONE_TENSOR:
-            return record(operator, args, kwargs)
         with torch._C.DisableTorchFunction():
             inputs = tensors_in(args, kwargs)
             if operator is _LIFT:

@@ -19,6 +19,7 @@ class InitialValues:
     def __init__(self, spec: Module, seed: int) -> None:
         self._seed = seed
         self._streams: dict[Step, str] = {}
+        self._named: dict[int, Tensor] = {}
         for key, tensor in named_tensors(spec):
             if isinstance(local := local_part(tensor), SpecTensor):
                 self._name_streams(unwrapped(key), local)
@@ -43,12 +44,13 @@ class InitialValues:
         return local.detach().clone() if is_plain else copy.deepcopy(local)
 
     def _name_streams(self, key: str, tensor: SpecTensor) -> None:
+        self._named[id(tensor)] = tensor
         for ordinal, step in enumerate(tensor.draws()):
             self._streams.setdefault(step, f"{self._seed}:{ordinal}:{key}")
 
     def _replay(self, key: str, tensor: SpecTensor, sharded: bool) -> Tensor:
         steps = tensor.history()
-        if any(step.random and step not in self._streams for step in steps):
+        if id(tensor) not in self._named:
             self._name_streams(key, tensor)
         if sharded and any(step.random and step.time > tensor.memory.born for step in steps):
             raise SpecError(

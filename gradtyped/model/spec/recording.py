@@ -17,11 +17,6 @@ from gradtyped.model.streams import own_seed
 aten = torch.ops.aten
 META = torch.device("meta")
 _DETACH, _CAN_SET_DATA = aten.detach.default, aten._has_compatible_shallow_copy_type.default
-_EMPTY = aten.empty.memory_format
-# Whether each draws.
-_FILLS = {id(aten.uniform_.default): True, id(aten.normal_.default): True}
-_FILLS |= {id(aten.fill_.Scalar): False, id(aten.zero_.default): False}
-HAS_ONE_TENSOR = frozenset({id(_DETACH), *_FILLS})
 _COPIERS = frozenset({aten.clone, aten._to_copy})
 
 
@@ -36,7 +31,7 @@ def allocate(size: tuple[int, ...], stated: torch.dtype | None, device: torch.de
     run = constructors.current()
     plain, dtype = bool(run and run.plain), stated or torch.get_default_dtype()
     options = {"dtype": dtype if plain else stated, "device": CPU}
-    step = Step(_EMPTY, (size,), options, blank=True, plain=plain, run=run)
+    step = Step(torch.empty, (size,), options, blank=True, plain=plain, run=run)
     twin = _empty_twin(size, dtype)
     return spec_tensor(twin, CPU if device == META else device, Output(step), Memory(step, plain))
 
@@ -56,8 +51,6 @@ def record(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> A
             return spec_tensor(first.twin, first.device, first.source, first.memory)
     if operator is _CAN_SET_DATA:
         return isinstance(args[0], SpecTensor)
-    if id(operator) in _FILLS and not kwargs and _fill(operator, *args):
-        return args[0]
     call = _Call(operator, args, kwargs)
     if call.needs_values():
         return call.compute()
@@ -68,15 +61,6 @@ def record(operator: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> A
             call.run.note_draw()
         return call.compute()
     return call.answer() if call.traits.returns_a_value else call.record()
-
-
-def _fill(operator: Any, target: SpecTensor, *numbers: float) -> bool:
-    """A short way for the commonest writes. False if it does not apply."""
-    draws = _FILLS[id(operator)]
-    if draws and own_seed.is_fixed(None, target.memory.plain):
-        return False
-    target.overwrite_with(operator, *numbers, random=draws, takes_generator=draws)
-    return True
 
 
 class _Call:

@@ -18,12 +18,6 @@ _clock = itertools.count()
 _time_of, _is_plain = attrgetter("time"), attrgetter("plain")
 _NOTHING = nullcontext()
 _NUMBERS = frozenset({int, float})
-# The same operators, for a third of the cost of a call through `torch.ops`.
-_BINDINGS: dict[int, Callable[..., Tensor]] = {
-    id(torch.ops.aten.empty.memory_format): torch.empty,
-    id(torch.ops.aten.uniform_.default): Tensor.uniform_,
-    id(torch.ops.aten.normal_.default): Tensor.normal_,
-}
 CPU = torch.device("cpu")
 
 
@@ -94,7 +88,8 @@ def draws_in_order(source: Step, memory: Memory) -> list[Step]:
     their values are read. Any other also counts if a view was taken before it was overwritten.
     """
     ends = (memory.last_write,) if memory.plain else (source, memory.last_write)
-    return sorted((step for step in history(*ends, only_read=True) if step.random), key=_is_plain)
+    draws = [step for step in history(*ends, only_read=True) if step.random]
+    return sorted(draws, key=_is_plain) if len(draws) > 1 else draws
 
 
 def copy_steps(steps: Iterable[Step], copies: dict[Step, Step]) -> None:
@@ -144,7 +139,7 @@ def replay(
             kwargs = (
                 {name: value(leaf) for name, leaf in step.kwargs.items()} if step.kwargs else {}
             )
-            operator: Any = _BINDINGS.get(id(step.operator), step.operator)
+            operator = step.operator
             if step.takes_generator:
                 kwargs["generator"] = seeds.stream(streams.get(step) or str(position))
             if step.random and not step.takes_generator:
@@ -160,6 +155,7 @@ def replay(
 
 ALLOCATORS = frozenset(
     {
+        torch.empty,
         torch.ops.aten.empty.memory_format,
         torch.ops.aten.empty_like.default,
         torch.ops.aten.empty_permuted.default,

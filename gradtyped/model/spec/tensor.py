@@ -14,13 +14,30 @@ from torch.utils._python_dispatch import _disable_current_modes
 from gradtyped.model.errors import SpecError, UninitializedError
 from gradtyped.model.spec import constructors, steps
 from gradtyped.model.spec.steps import Memory, Output, Step
+from gradtyped.model.spec.walk import ATOMS
 from gradtyped.model.streams import own_seed
 
 # Keys in the memo of `copy.deepcopy` that change what the copy of a `SpecTensor` is.
 REDRAW = "gradtyped: steps copied so far"
 BUILD = "gradtyped: the function that gives a tensor its values"
+_NO_OPTIONS: Any = ({}, {"generator": None})
 _NEW_PARAMETER = torch.nn.Parameter.__new__.__code__
 TRUNCATED_NORMAL = torch.nn.init._no_grad_trunc_normal_.__code__
+
+
+def _quick(write: Callable[..., Tensor], *, draws: bool) -> Any:
+    """The method of a common write, which as a rule can skip the slow dispatcher."""
+
+    def method(self: "SpecTensor", *numbers: Any, **options: Any) -> Tensor:
+        with torch._C.DisableTorchFunction():
+            is_simple = options in _NO_OPTIONS and ATOMS.issuperset(map(type, numbers))
+            is_fixed = draws and own_seed.is_fixed(None, self.memory.plain)
+            if is_fixed or not is_simple or (self.requires_grad and torch.is_grad_enabled()):
+                return write(self, *numbers, **options)
+            self.overwrite_with(write, *numbers, random=draws, takes_generator=draws)
+        return self
+
+    return method
 
 
 class SpecTensor(Tensor):
@@ -41,6 +58,8 @@ class SpecTensor(Tensor):
 
     def __init__(self, *_: object, **__: object) -> None: ...
 
+    uniform_, normal_ = _quick(Tensor.uniform_, draws=True), _quick(Tensor.normal_, draws=True)
+    fill_, zero_ = _quick(Tensor.fill_, draws=False), _quick(Tensor.zero_, draws=False)
     __torch_function__ = cast(Any, torch._C._disabled_torch_function_impl)
 
     @classmethod

@@ -62,6 +62,9 @@ def held_values(module: Module) -> Iterator[tuple[str, Any]]:
 def loose_tensors(root: Module) -> Iterator[tuple[str, str, Tensor, bool]]:
     """Those in plain attributes, and whether a hook such as `weight_norm` computes each anew."""
     for path, module in root.named_modules():
+        own = vars(module)
+        if ATOMS.issuperset(map(type, map(own.get, own.keys() - _NOT_HELD))):
+            continue
         for name, value in held_values(module):
             if isinstance(value, Tensor):
                 hooks = [one for one in module._forward_pre_hooks.values() if not isroutine(one)]
