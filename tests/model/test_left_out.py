@@ -114,3 +114,14 @@ def test_a_cache_that_changed_since_the_model_was_built_is_no_difference():
     model.body.kept += 1
     loaded = gt.from_state_dict(holding(from_numpy, 1), model.state_dict())
     assert torch.equal(loaded.body.kept, from_numpy(1))
+
+
+def test_a_resumed_model_is_saved_with_the_digests_of_the_run(tmp_path):
+    spec = holding(lambda _: unsaved(torch.rand(3)), None)
+    first, resumed = gt.initialize(spec, 1), gt.initialize(spec, 2)
+    gt.save_training({"model": first}, tmp_path)
+    gt.restore_training({"model": resumed}, tmp_path)
+    loaded = gt.from_state_dict(spec, resumed.state_dict(), seed=1)
+    assert torch.equal(loaded.body.kept, resumed.body.kept)
+    with pytest.raises(gt.CheckpointError, match="had other values"):
+        gt.from_state_dict(spec, resumed.state_dict(), seed=2)
