@@ -70,7 +70,9 @@ class _Writing:
     def may_keep(self, use: dict[str, Any]) -> bool:
         tree = ast.parse(f"{use['build']}({', '.join(use['arguments'])})")
         constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-        return all(self._is_code(text) for text in constants if isinstance(text, str))
+        # A batch that is passed as `**batch` makes keywords of its keys.
+        keys = (match[1] for text in use["arguments"] if (match := re.match(r"(\w+)=", text)))
+        return all(self._is_code(text) for text in (*constants, *keys) if isinstance(text, str))
 
     def functions(
         self, tree: ast.Module, entries: list[dict[str, Any]]

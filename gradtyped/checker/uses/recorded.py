@@ -16,7 +16,7 @@ from gradtyped.checker.state.run import Run
 from gradtyped.checker.state.use import Use
 from gradtyped.checker.uses.named import NamedEntry
 from gradtyped.checker.values.arrays import Array
-from gradtyped.checker.values.core import Dict, List, Unknown, Value, is_exact
+from gradtyped.checker.values.core import OTHER_KEYWORDS, Dict, List, Unknown, Value, is_exact
 from gradtyped.checker.values.tensors import Tensor, Traits
 from gradtyped.types.dtypes import ANY, FLOAT
 
@@ -72,7 +72,7 @@ class Recall:
             case {"tuple": parts} | {"list": parts} if is_open:
                 items = tuple(self._filled(run, node, Unknown(), part) for part in parts)
                 return items if "tuple" in written else List(run.heap, items)
-            case {"dict": dict(parts)} if is_open:
+            case {"dict": dict(parts)} if is_open or _has_unknown_keys(value):
                 entries = {key: self._filled(run, node, Unknown(), p) for key, p in parts.items()}
                 return Dict(run.heap, entries)
         return value
@@ -128,10 +128,14 @@ class Recall:
             return Dim.unknown()
         # As many rows as another array had are as many as it has.
         if (rows := run.facts.store.get((ROWS, number))) is None:
-            run.facts.learn((ROWS, number), rows := Dim.unknown(ROWS, minimum=1))
+            run.facts.learn((ROWS, number), rows := Dim.unknown(ROWS, minimum=min(number, 2)))
             run.facts.learn((rows.symbol, ROWS), True)
         assert isinstance(rows, Dim)
         return rows
+
+
+def _has_unknown_keys(value: Value) -> bool:
+    return isinstance(value, Dict) and [*value.entries] == [OTHER_KEYWORDS]
 
 
 def _is_as_recorded(run: Run, examples: Examples) -> bool:
