@@ -68,6 +68,8 @@ def _swapped_ends(tensor: Tensor, front: int, back: int) -> Shape:
 def transpose_matrix(op: Op, input: Tensor) -> Tensor:
     if len(plain(input.shape)) > 2:
         op.fail(Code.SHAPE, "expects a tensor of rank 2 at most, got {}", input)
+    if len(plain(input.shape)) == 2:
+        return _permuted(op, input, op.rank(input, 2), (1, 0))
     return reverse_axes(op, input)
 
 

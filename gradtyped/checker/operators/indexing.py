@@ -70,8 +70,10 @@ def set_item(op: Op, self: Tensor, index: Value, value: Value) -> None:
             op.same_dtype(self, value)
             op.same_device(self, value)
         _check_fits(op, value, shape)
-        if value.shape and not by_tensors:
-            strides.check_distinct(op, op.alias(self, shape, order))
+    # Elsewhere than on the CPU, a single number is filled in, which shared memory allows.
+    is_copied = self.device.type == "cpu" or (isinstance(value, Tensor) and plain(value.shape))
+    if order and is_copied:
+        strides.check_distinct(op, op.alias(self, shape, order))
 
 
 @rule("torch.index_put")
@@ -103,7 +105,7 @@ def _check_fits(op: Op, value: Tensor, shape: Shape) -> None:
             have.symbols == room.symbols != frozenset()
             and op.facts.judge(have, room) is Verdict.IMPOSSIBLE
         ):
-            op.equal(have, room, message, value, shape, or_one=True)
+            op.equal(have, room, f"{message}, whose size is worked out from it", value, shape)
     while source and (not isinstance(first := source[0], Dim) or first == 1 or _may_be_one(first)):
         source = source[1:]  # torch drops leading 1s.
     broadcast_to(op, source, shape, message, value, shape)

@@ -104,8 +104,8 @@ def _step(run: Run, earlier: tuple[Step, ...], saved: Sequence[Tensor]) -> Step 
     if not saved and len(earlier) < 2:
         return earlier[0] if earlier else None
     for tensor in saved:
-        tensor.storage.is_saved = True
-    return Step(earlier, tuple(tensor.storage for tensor in saved), saved and run.site)
+        tensor.storage.saved_at = run.site
+    return Step(earlier, tuple(tensor.storage for tensor in saved))
 
 
 def overwritten(run: Run, name: str, target: Tensor, sources: Iterable[Value]) -> Tensor:
@@ -113,8 +113,9 @@ def overwritten(run: Run, name: str, target: Tensor, sources: Iterable[Value]) -
     storage, spoiled = target.storage, None
     given = [t for t in map(run.resolve, (target, *sources)) if isinstance(t, Tensor)]
     step = _step(run, tuple({t.step: None for t in given if t.step}), ())
-    if storage.is_saved and not (storage.is_one_of_many or target.registered):
-        spoiled = _note_write(run, frozenset({storage}), _CHANGES, target, step)
+    if storage.saved_at and not (storage.is_one_of_many or target.registered):
+        write = _note_write(run, frozenset({storage}), _CHANGES, target)
+        spoiled = write if write and _needs(step, write) else None
     if target.history.softmax_axis:
         target = run.replace(
             target, target.with_history(target.history._replace(softmax_axis=None))
@@ -139,44 +140,35 @@ def weights_of(op: Op, parameters: Value) -> Value:
 
 @rule("gradtyped_stubs.update_weights")
 def update_weights(op: Op, storages: Value) -> None:
-    if isinstance(storages, frozenset) and any(storage.is_saved for storage in storages):
+    if isinstance(storages, frozenset) and any(storage.saved_at for storage in storages):
         _note_write(op.run, storages, _UPDATES)
 
 
 def _note_write(
-    run: Run,
-    storages: frozenset[Storage],
-    message: str,
-    target: Tensor | None = None,
-    step: Step | None = None,
+    run: Run, storages: frozenset[Storage], message: str, target: Tensor | None = None
 ) -> Write | None:
-    """Returns the write if it spoils the graph `step`.
-
-    A fact ends with its branch or loop, so the graphs that are at hand are marked as well.
-    """
-    at_hand = [t for t in map(run.resolve, run.frame.scope.variables.values()) if type(t) is Tensor]
-    savers = {s: _saver(s, storages) for s in (step, *(t.step for t in at_hand)) if s}
-    site = next((saver.site for saver in savers.values() if saver), None)
-    where = run.site.relative(site) if isinstance(site, Site) else None
+    """A fact ends with its branch or loop, so the graphs that are at hand are marked as well."""
+    sites = (storage.saved_at for storage in storages if isinstance(storage.saved_at, Site))
     with run.capturing() as found:
-        paths.fail(run, Code.GRAD, message, where or "an earlier operation")
+        paths.fail(run, Code.GRAD, message, max(map(run.site.relative, sites)))
     if not found:
         return None
     write = Write(storages, next_serial(), found[0], _is_in_evaluation(run))
     run.facts.learn((Write, min(map(id, storages))), write)
-    for tensor in at_hand:
-        if tensor is not target and tensor.step and savers[tensor.step]:
-            marked = run.replace(tensor, tensor.with_grad(tensor.grad))
-            marked.step = _spoiled(tensor.step, write)
-    return write if step and savers[step] else None
+    for tensor in map(run.resolve, tuple(run.frame.scope.variables.values())):
+        if type(tensor) is Tensor and tensor is not target and _needs(step := tensor.step, write):
+            run.replace(tensor, tensor.with_grad(tensor.grad)).step = _spoiled(step, write)
+    return write
 
 
 def _spoiled(step: Step | None, write: Write) -> Step:
     return Step((step,) if step else (), spoiled=write)
 
 
-def _saver(step: Step, storages: frozenset[Storage]) -> Step | None:
-    return next((one for one in step.back_to() if not storages.isdisjoint(one.saved)), None)
+def _needs(last: Step | None, write: Write) -> bool:
+    """Whether a graph has saved what the write went on to change."""
+    steps = last.back_to() if last else ()
+    return any(s.serial < write.time and not write.storages.isdisjoint(s.saved) for s in steps)
 
 
 def _is_in_evaluation(run: Run) -> bool:
@@ -190,16 +182,8 @@ def check_unspoiled(run: Run, tensor: Value, *, in_training: bool = False) -> No
     tensor = run.resolve(tensor)
     if not isinstance(tensor, Tensor) or tensor.step is None or not run.mode.grad:
         return
-    write = tensor.step.spoiled or _write_behind(run, tensor.step)
+    writes = (fact for fact in run.facts.store.values() if type(fact) is Write)
+    write = tensor.step.spoiled or next((w for w in writes if _needs(tensor.step, w)), None)
     is_meant = isinstance(write, Write) and in_training and write.is_in_evaluation
     if isinstance(write, Write) and not is_meant and write.finding not in run.findings:
         run.findings.append(write.finding)
-
-
-def _write_behind(run: Run, last: Step) -> Write | None:
-    writes = [fact for fact in run.facts.store.values() if type(fact) is Write]
-    for step in last.back_to() if writes else ():
-        for write in writes:
-            if write.time > step.serial and not write.storages.isdisjoint(step.saved):
-                return write
-    return None

@@ -10,10 +10,10 @@ from gradtyped.checker.sizes.dims import next_serial
 class Storage:
     """What a tensor shares with its views."""
 
-    __slots__ = ("is_one_of_many", "is_saved")
+    __slots__ = ("is_one_of_many", "saved_at")
 
     def __init__(self) -> None:
-        self.is_saved = False
+        self.saved_at: object = None  # The last place that saved it for the backward pass.
         # Its tensor stands for any of several, so two uses of it may not meet.
         self.is_one_of_many = False
 
@@ -24,18 +24,16 @@ class Step:
     `spoiled` is the finding of a write that has changed something saved here or before.
     """
 
-    __slots__ = ("earlier", "saved", "serial", "site", "spoiled")
+    __slots__ = ("earlier", "saved", "serial", "spoiled")
 
     def __init__(
         self,
         earlier: tuple[Step, ...],
         saved: tuple[Storage, ...] = (),
-        site: object = None,
         spoiled: object = None,
     ) -> None:
         self.earlier = earlier
         self.saved = saved
-        self.site = site
         self.spoiled: object = spoiled or next(filter(None, (s.spoiled for s in earlier)), None)
         self.serial = next_serial()
 
