@@ -3,45 +3,40 @@
 from collections.abc import Iterable, Sequence
 
 from gradtyped.checker.operators import saving, strides
-from gradtyped.checker.operators.naming import operator_name
+from gradtyped.checker.operators.naming import listed, operator_name
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Choice, Items, Keywords, List, Unknown, Value, as_items
 from gradtyped.checker.values.tensors import ROW_MAJOR, Strides, Tensor
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 # By the names that `operator_name` gives.
-_CONTIGUOUS = _names(
+_CONTIGUOUS = listed(
     """
     arange bmm contiguous embedding empty eye full layer_norm linear log_softmax masked_fill matmul
     mm ones rand randint randn repeat softmax topk zeros
     """
 )
 # These keep an image's channels last if they are.
-_CONTIGUOUS_LIKE_THE_FIRST = _names(
+_CONTIGUOUS_LIKE_THE_FIRST = listed(
     """
     adaptive_avg_pool2d avg_pool2d batch_norm cat conv1d conv2d conv3d conv_transpose2d group_norm
     interpolate max_pool2d mean pad stack sum
     """
 )
-_ELEMENTWISE = _names(
+_ELEMENTWISE = listed(
     """
     abs add clamp clone div eq exp ge gelu gt hardtanh le log lt maximum minimum mul ne neg pow relu
     silu sin softplus sub tanh true_divide
     """
 )
 # These may give the tensor itself.
-_CONVERSIONS = _names("bfloat16 cpu cuda double dropout float half long to type type_as")
+_CONVERSIONS = listed("bfloat16 cpu cuda double dropout float half long to type type_as")
 # They take no more than a shape, a dtype or a device from their other tensors.
-_OF_THE_FIRST = _names("expand_as reshape_as to type_as view_as")
-_OF_EACH = _names("broadcast_tensors meshgrid atleast_1d atleast_2d atleast_3d")
+_OF_THE_FIRST = listed("expand_as reshape_as to type_as view_as")
+_OF_EACH = listed("broadcast_tensors meshgrid atleast_1d atleast_2d atleast_3d")
 # Writes that do not mind if elements share memory.
-_WRITE_TO_ANY = _names(
+_WRITE_TO_ANY = listed(
     "__setitem__ fill fill_diagonal index_fill index_put masked_fill put tril triu zero"
 )
 

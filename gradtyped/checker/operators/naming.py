@@ -13,3 +13,7 @@ def operator_name(path: str) -> str:
     """`mm` for `torch.mm` and `Tensor.mm`, and `linalg.inv` for `torch.linalg.inv`."""
     home = _HOME.match(path)
     return path[home.end() :] if home else path
+
+
+def listed(names: str) -> frozenset[str]:
+    return frozenset(names.split())

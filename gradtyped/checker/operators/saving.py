@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import strides
+from gradtyped.checker.operators.naming import listed
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.dims import next_serial
@@ -18,26 +19,21 @@ from gradtyped.checker.values.parameters import Parameters
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import ANY
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 # By the names that `operator_name` gives, and counting an operator's tensors from 0.
-SAVE_THE_RESULT = _names("amax amin exp log_softmax logsumexp norm relu softmax tanh")
-SAVE_THE_FIRST = _names(
+SAVE_THE_RESULT = listed("amax amin exp log_softmax logsumexp norm relu softmax tanh")
+SAVE_THE_FIRST = listed(
     """
     abs amax amin avg_pool2d batch_norm clamp clip gelu group_norm hardtanh layer_norm log logsumexp
     max_pool2d norm pow silu sin softplus square std var
     """
 )
-SAVE_THE_SECOND = _names("div gather index_select masked_fill true_divide")
-SAVE_BOTH = _names(
+SAVE_THE_SECOND = listed("div gather index_select masked_fill true_divide")
+SAVE_BOTH = listed(
     "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d grid_sample prelu"
 )
 # Each factor is saved for the gradient of the other.
-PRODUCTS = _names("bmm div embedding linear matmul mm mul true_divide")
-_MAY_COPY = _names("linear matmul")
+PRODUCTS = listed("bmm div embedding linear matmul mm mul true_divide")
+_MAY_COPY = listed("linear matmul")
 _CHANGES = "changes a tensor in place that {} has saved for the backward pass: make a new one"
 _UPDATES = "changes weights that {} has saved for a later backward pass: step after that pass"
 

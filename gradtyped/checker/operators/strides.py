@@ -16,9 +16,8 @@ from gradtyped.checker.values.tensors import REPEATED, ROW_MAJOR, Strides, Tenso
 def _places(tensor: Tensor, count: int) -> Sequence[int | None]:
     """For each of the `count` items of the tensor's shape."""
     strides = tensor.history.strides
-    if strides is not None and strides.places is None:
-        return range(count)
-    return strides.places if strides and len(strides.places or ()) == count else (None,) * count
+    places = () if strides is None else range(count) if strides.places is None else strides.places
+    return places if len(places) == count else (None,) * count
 
 
 def _is_long(op: Op, size: object) -> bool:
