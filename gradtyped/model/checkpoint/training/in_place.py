@@ -74,10 +74,10 @@ class Writes:
         # In a list that has grown or shrunk, a position says nothing.
         if isinstance(saved, list | tuple) and len(saved) != len(live):
             return saved
-        now = tree.members(live)
+        now = tree.nested(live)
         filled = {
             key: self.fill(now[key], one, f"{place}.{key}")
-            for key, one in tree.nested(saved).items()
+            for key, one in (tree.nested(saved) if now else {}).items()
             if key in now
         }
         if isinstance(saved, tuple):

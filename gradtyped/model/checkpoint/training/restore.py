@@ -90,6 +90,8 @@ def _is_there(folder: Path, missing_ok: bool) -> bool:
 
 def _generators_of_its_own(parts: Sequence[Part]) -> list[Part]:
     """The generators that the program has seeded differently on this rank and on the first."""
+    if ranks.count() == 1:
+        return []
     digests = {part.name: part.digest() for part in parts if isinstance(part, GeneratorPart)}
     of_first = ranks.of_first(digests)
     return [part for part in parts if digests.get(part.name) != of_first.get(part.name)]
