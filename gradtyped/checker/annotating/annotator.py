@@ -51,18 +51,18 @@ def annotate(
     *,
     lines: range | None = None,
     seen: Mapping[Path, SeenFile] | None = None,
-    checks_users: bool = True,
 ) -> list[Annotated]:
     """One result for each file, which must be Python source. The project stays as it is.
 
     With `lines`, only for the innermost function around each of them. `seen` is by `File.path`.
-    With `checks_users`, the files that use these must not gain an error either.
     """
     with deep_recursion():
         by_path = {file.path: file for file in files}
 
         def users(paths: list[Path]) -> list[Path]:
-            return surroundings.users(project, [by_path[path] for path in paths * checks_users])
+            found = surroundings.users(project, [by_path[path] for path in paths])
+            # What a run has seen may be too narrow for any caller. What is proved is not.
+            return [path for path in found if seen or path in by_path]
 
         verifier = Verifier(project, users)
         readers = Readers(project, files, surroundings.users(project, files))

@@ -70,8 +70,7 @@ def add_edit(server: Server, action: types.CodeAction) -> str | None:
     if (opened := _annotatable(server, uri, version)) is None:
         return "the file has changed meanwhile"
     project, file = opened
-    # Checking all files that use this one would keep the editor waiting.
-    (result,) = api.annotate(project, [file], lines=range(line, line + 1), checks_users=False)
+    (result,) = api.annotate(project, [file], lines=range(line, line + 1))
     source = server.workspace.get_text_document(uri).source
     if edits := list(_edits(source, result.before, result.edits, server.workspace.position_codec)):
         action.edit = types.WorkspaceEdit(changes={uri: edits})

@@ -189,11 +189,9 @@ def _rename(names: Names, wanted: dict[Word, str]) -> None:
     # An argument's axis has the first claim to a name.
     for text in sorted(names.words, key=lambda t: (t not in owners, -names.words[t].origin)):
         word = names.words[text]
-        choices = (
-            wanted[word],
-            word.text,
-            *[f"{owners.get(text)}_{wanted[word]}"] * (text in owners),
-        )
+        # Two axes that the code calls alike are one, or else broadcast: they must not look apart.
+        is_apart = text in owners and word.origin is Origin.USUAL and word.role != "batch"
+        choices = wanted[word], word.text, *[f"{owners.get(text)}_{wanted[word]}"] * is_apart
         free = (each for each in choices if each not in new.values())
         new.setdefault(text, next(free, f"{PLACEHOLDER}0{len(new)}"))
     for array in names.arrays:
