@@ -128,6 +128,7 @@ def _call_unknown_layer(run: Run, arguments: Items, keywords: Keywords) -> Value
     given = run.resolve(arguments[0]) if arguments else None
     given = given.tensor_so_far if isinstance(given, Unknown) else given
     result = call_unknown(run, arguments, keywords)
+    run.seen.has_trusted |= isinstance(given, Tensor)
     if isinstance(given, Tensor) and isinstance(result, Unknown):
         devices.hand_over(run, given)
         if given.device.placement is Placement.ARGUMENT:

@@ -37,11 +37,13 @@ def what_moves(function: Function) -> Moves:
 
 def what_moves_as_built(cls: Class) -> Moves:
     """A model that is told of a device has to be told of the right one."""
-    methods = (node for base in cls.known_mro if base.module.is_project for node in base.node.body)
-    for method in (node for node in methods if isinstance(node, ast.FunctionDef)):
-        told = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
-        if "device" in (cls.module.index.of(method).words if method.name == "__init__" else told):
-            return Moves.NOTHING
+    for base in (base for base in cls.known_mro if base.module.is_project):
+        for method in (node for node in base.node.body if isinstance(node, ast.FunctionDef)):
+            told = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
+            if method.name == "__init__":
+                told |= base.module.index.of(method).words
+            if "device" in told:
+                return Moves.NOTHING
     return Moves.ALL
 
 
@@ -87,6 +89,8 @@ def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
     if not _is_free(free.device) or other.device.type is None or free.device.suspect:
         return None
     is_assumed = free.device.placement is Placement.ARGUMENT
+    if is_assumed and free.rank == 0:
+        return None  # A caller's scalar may be on the CPU, wherever the rest is.
     if other.device.is_gpu and other.device.cause is not None:
         need, message = Need.CPU, "works only on a GPU: {} meets {}, and {}"
     elif other.device.type == "cpu" and free.device.type is None:

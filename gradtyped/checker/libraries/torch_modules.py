@@ -9,6 +9,7 @@ from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import HALF, INEXACT
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.shapes import Variadic
+from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import (
     forget,
     forget_placement,
@@ -204,6 +205,14 @@ def probe(op: Op, module: Instance) -> None:
     if found:
         run.findings += found
         forget(run, module)
+
+
+@rule("gradtyped_stubs.probability")
+def probability(op: Op, p: Value) -> None:
+    if isinstance(p, int | float) and not 0 <= p <= 1:
+        op.fail(Code.SHAPE, "needs a probability between 0 and 1, got {}", p)
+    if isinstance(p, Unknown):
+        op.facts.learn((p, float), True)
 
 
 @rule("gradtyped_stubs.set_item")

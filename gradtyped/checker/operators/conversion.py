@@ -107,7 +107,9 @@ def to(op: Op, self: Tensor, *targets: Value, **options: Value) -> Tensor:
             dtype = to_dtype(op, target)
         elif _is_device(target):
             device = to_device(target)
-        elif target is not None and not isinstance(target, bool):
+        elif target is None:  # It holds the place of a device that is set later.
+            device = UNKNOWN_DEVICE
+        elif not isinstance(target, bool):
             dtype, device = ANY, UNKNOWN_DEVICE
     if options.get("dtype") is not None or OTHER_KEYWORDS in options:
         dtype = to_dtype(op, options.get("dtype"))

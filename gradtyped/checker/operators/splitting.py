@@ -77,6 +77,9 @@ def _steps(op: Op, tensor: Tensor, dim: Value, size: Dim, step: Dim) -> Items:
     count = ceiling(whole, solved)
     if op.facts.size(count * solved) == whole:
         return _many(op, tensor, dim, count, step)
+    for parts in range(2, 9) if whole.constant is None else ():
+        if solved == whole // parts:  # Code that cuts in this way means nothing to be left.
+            return _many(op, tensor, dim, Dim.of(parts), step)
     if count.constant is None or count.constant > MAX_PIECES:
         return _many(op, tensor, dim, count)
     return _pieces(op, tensor, dim, [step] * (count.constant - 1) + [size - step * (count - 1)])

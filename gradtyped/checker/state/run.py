@@ -189,6 +189,10 @@ class Run:
 
     def note_result(self, node: ast.stmt, value: Value) -> None:
         known = self.seen.known
+        is_lost = type(value) is Unknown or (
+            type(value) is Tensor and self.sharpened(value).rank is None
+        )
+        self.seen.has_trusted |= is_lost and self.frame.module.is_project
         if self.frame.module.is_project and not known.get(node):
             if type(value) is Tensor:
                 shape = self.facts.shape(value.shape)

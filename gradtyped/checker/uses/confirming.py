@@ -29,7 +29,7 @@ class Attempt(NamedTuple):
     findings: list[Finding]
     computed: set[ast.stmt]
     is_followed: bool
-    # Whether the dtype and the device of each tensor in the result are known.
+    # Whether nothing was taken on trust, and the result's dtypes and devices are known.
     is_settled: bool
     draft: Draft
     filling: Filling
@@ -48,6 +48,7 @@ def interpret(run: Run, draft: Draft, filling: Filling) -> Attempt:
     findings = [found for found in entry.outcome.findings if not found.withdrawn]
     results = (part for part in reachable(entry.result) if isinstance(part, Tensor))
     is_settled = all(len(t.dtype) == 1 and t.device.type is not None for t in results)
+    is_settled &= not run.seen.has_trusted
     return Attempt(use, findings, computed, entry.gap is None, is_settled, draft, filling)
 
 

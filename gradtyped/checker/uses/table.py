@@ -52,7 +52,8 @@ def rows(scenarios: Scenarios, is_a_mistake: Callable[[Finding], bool]) -> Itera
 
 def _passing(new_run: Callable[[], Run], draft: Draft) -> Attempt | None:
     found = confirming.attempts(new_run, draft, Filling())
-    return next((a for a in found if a.is_followed and a.use.is_complete and not a.failure), None)
+    passing = (a for a in found if a.is_followed and a.is_settled and not a.failure)
+    return next((attempt for attempt in passing if attempt.use.is_complete), None)
 
 
 def _of_changes(new_run: Callable[[], Run], usual: Attempt) -> dict[str, Cell]:

@@ -176,6 +176,8 @@ class Writer:
             return [Device]
         if value.tensor_so_far is not None and (value.is_input or not value.has_size):
             return self.of(value.tensor_so_far)
+        if (value, float) in self.facts.known:
+            return [_USUAL_VALUES[float]]
         if value.has_size and not parts and value.type is not bool:
             return ["0"] if truth is False else self.of(value.as_size())
         if keys := {key.text: part for key, part in parts.items() if isinstance(key, Key)}:

@@ -103,6 +103,7 @@ def multi_head_attention(
     average_weights: Value,
 ) -> Value:
     """`widths` are those of the three inputs. `added_keys` counts the bias key and the zero key."""
+    op.divide(widths[0], heads, "cannot share the width {} among {} heads", widths[0], heads)
     inputs = {"": query, "a key with ": key, "a value with ": value}
     rank = next((tensor.rank for tensor in inputs.values() if tensor.rank in (2, 3)), None)
     for (name, tensor), width in zip(inputs.items(), widths, strict=True):

@@ -1,8 +1,10 @@
 import torch.nn.functional as F
+from gradtyped_stubs import probability
 from torch.nn import Module
 
 class _DropoutNd(Module):
     def __init__(self, p=0.5, inplace=False):
+        probability(p)
         self.p, self.inplace = p, inplace
     def forward(self, input):
         return F.dropout(input, self.p, self.training, self.inplace)
