@@ -169,6 +169,8 @@ def _are_side_by_side(run: Run, axis: Dim, size: Dim, shapes: Sequence[Dims], or
     is_axis = (own == {Kind.ARGUMENT} and axis.symbol) or own - {Kind.CONSTRUCTOR} == {Kind.INPUT}
     if not is_axis or not kinds <= {Kind.CONSTRUCTOR} or size == 1:
         return False
+    if size.symbols and run.facts.size(axis // size * size) == axis:
+        return False  # The code has taken it for a multiple of that size.
     solved = [[*map(run.facts.size, shape)] for shape in shapes]
     # Two numbers are often equal by chance, unless both operands have come from the input.
     varies = _is_free_axis if or_one else _is_input

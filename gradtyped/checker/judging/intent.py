@@ -52,9 +52,10 @@ class Intent:
 
         defaults = _defaults(owner.node)
         if all(_parameter(symbol) in defaults for symbol in free):
-            if holds_in(defaults):
+            if not holds_in(defaults):
+                in_doubt = False  # Its own defaults show that they are meant to differ.
+            elif finding.is_annotated:
                 return True
-            in_doubt = False  # Its own defaults show that they are meant to differ.
         scenarios = chain(_examples(owner), self._scenarios(owner))
         return any(in_doubt if sizes is None else holds_in(sizes) for sizes in scenarios)
 

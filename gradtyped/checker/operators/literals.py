@@ -11,12 +11,14 @@ from gradtyped.checker.operators.conversion import LEGACY_CLASSES, to, to_device
 from gradtyped.checker.operators.creation import made
 from gradtyped.checker.operators.op import Failed, Op, Undetermined
 from gradtyped.checker.operators.promotion import FLOAT64, INT64, promote_types
-from gradtyped.checker.operators.registry import is_width, rule, sizes_from, to_tensor
+from gradtyped.checker.operators.registry import rule, sizes_from, to_tensor
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.joins import either
+from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     ELEMENT,
@@ -180,7 +182,7 @@ def _legacy(
     elif isinstance(arguments[0], Array) and not arguments[1:]:
         # One of NumPy's ints is a size.
         shape = arguments[0].shape if plain(arguments[0].shape) else shape
-    elif arguments[1:] or isinstance(arguments[0], int | Dim) or _is_a_size(arguments[0]):
+    elif arguments[1:] or isinstance(arguments[0], int | Dim) or _is_a_size(op.run, arguments[0]):
         shape = sizes_from(op, arguments)
     elif isinstance(arguments[0], tuple):
         read = literal(op, arguments[0])
@@ -191,8 +193,12 @@ def _legacy(
     return made(op, shape, dtype, {}, like)
 
 
-def _is_a_size(value: Value) -> bool:
-    return isinstance(value, Unknown) and value.has_size and is_width(value)
+def _is_a_size(run: Run, value: Value) -> bool:
+    """Whether the model that is being built has a weight of that size."""
+    if not (isinstance(value, Unknown) and value.has_size):
+        return False
+    weights = registered_tensors(run, run.frame.receiver)
+    return any(value.as_size() in plain(weight.shape) for weight in weights)
 
 
 def _check_legacy_options(op: Op, options: Keywords) -> None:

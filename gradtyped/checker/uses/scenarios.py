@@ -51,10 +51,13 @@ def of_call(run: Run, built: Built, asked: Asked) -> Scenario:
 
 def of_defaults(run: Run, cls: Class, asked: Asked) -> Scenario:
     """What has no default stays symbolic. So does a width of 0 or -1, which the caller gives."""
+    built, start = run.seen.constructions, len(run.seen.constructions)
     try:
         found = _of_defaults(run, cls, asked, frees_placeholders=False)
     except _HasPlaceholders:
         found = _of_defaults(run, cls, asked, frees_placeholders=True)
+    # Sizes that are equal by default alone are not meant to be.
+    built[start:] = [other for other in built[start:] if other.cls is not cls.node]
     _tell(found.findings, cls.module, f"with the defaults of {cls.name}")
     return found
 

@@ -20,16 +20,12 @@ from gradtyped.types.dtypes import FLOAT
 
 Change = Callable[[Keywords], Keywords]
 
-_SIGNS_OF_HALVES = frozenset({"autocast", "bfloat16", "float16", "half"})
-
 
 def precisions_of(module: Module, targets: Targets) -> tuple[str, ...]:
-    """Code that names a half precision means to meet it, which under autocast asks the least."""
+    """A file that names autocast means to meet it."""
     if targets.precisions is not None:
         return targets.precisions
-    whole = module.index.whole
-    names = {path[-1] for path in whole.calls} | {path[-1] for path in whole.reads if path[1:]}
-    return ("autocast",) if names & _SIGNS_OF_HALVES else ()
+    return ("autocast",) if "autocast" in module.index.whole.words else ()
 
 
 def of_batch(run: Run, call: Call, passing: Trial) -> Iterator[Finding]:
