@@ -171,12 +171,34 @@ def test_a_failing_command_leaves_the_record_as_it_was(project, capfd):
 
 def test_a_shape_that_only_one_caller_gives_causes_no_error(project, capfd):
     Path("other.py").write_text(
-        "import os, pickle\nimport numpy as np\n\n"
+        "import argparse, pickle\nimport numpy as np\n\n"
         "def load(data):\n    table = pickle.loads(data)\n    return table\n\n"
         "load(pickle.dumps(np.ones((2, 3))))\n"
         "def later():\n    import torch\n"
         "    torch.nn.Linear(5, 1)(torch.from_numpy(load(b'')).float())\n\n"
-        "if 'WIDE' in os.environ:\n    later()\n"
+        "parser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--quick', action='store_true')\n"
+        "if not parser.parse_args().quick:\n    later()\n"
     )
-    assert run(capfd, "record", "other.py", "--", sys.executable, "other.py")[0] == 0
+    assert run(capfd, "record", "other.py", "--", sys.executable, "other.py", "--quick")[0] == 0
     assert run(capfd, "check", "other.py")[0] == 0
+    assert "shown_only" in RECORD.read_text()
+
+
+def test_a_recorded_call_is_checked_with_one_choice_changed(project, capfd):
+    """The record is written out, as one of format 1 that later releases must read."""
+    Path("net.py").write_text(
+        "import torch\n\n"
+        "class Net(torch.nn.Module):\n"
+        "    def forward(self, parts):\n"
+        "        x = torch.cat([part for part in parts.values()], 1)\n"
+        "        return x.mean(2, keepdim=True).squeeze().transpose(0, 1)\n"
+    )
+    RECORD.write_text(
+        '{"format": 1, "files": {"net.py": {"uses": [{"build": "Net()", "set_up": "", '
+        '"method": "", "arguments": ["{\'a\': torch.randn(2, 3, 4)}"], "imports": []}]}}}'
+    )
+    status, output = run(capfd, "check", "net.py")
+    assert status == 1
+    assert "net.py:6: error" in output
+    assert "torch.randn(1, 3, 4)" in output
