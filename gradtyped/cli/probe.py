@@ -85,6 +85,8 @@ def run(options: argparse.Namespace) -> int:
     ending, results = _watch(project, options)
     verdicts, how = Verdicts(project, results), ending.told(options.stop_after)
     if not (verdicts.gpu or verdicts.calls or verdicts.skipped):
+        if not options.command:
+            raise UsageError(f"nothing was probed: the Python that builds the models {how}")
         missed = "imported torch" if options.gpu else "given tensors to a function of these files"
         raise UsageError(
             f"nothing was probed: the command {how}, and had not {missed}. It must run in a "
@@ -102,7 +104,8 @@ def _watch(project: Project, options: argparse.Namespace) -> tuple[Ending, list[
     paths = command.sources_of(project)
     tests = {path for path in paths if command.is_test(project.shown(path))}
     watched = [] if options.gpu else [path for path in paths if path not in tests]
-    choices, tasks = {}, []
+    choices = {}
+    tasks: list[dict[str, Any]] = []
     with Progress(len(watched), "Reading") as progress:
         for path in watched:
             with suppress(Unreadable):

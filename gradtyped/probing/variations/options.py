@@ -61,7 +61,7 @@ def _is_another(subject: Subject, name: str, value: Any) -> bool:
 def _argument(subject: Subject, name: str) -> Any:
     made = subject.built.of(subject.model)
     assert made is not None
-    parameter = inspect.signature(made.function.__init__).parameters.get(name)  # type: ignore[misc]
+    parameter = inspect.signature(made.function.__init__).parameters.get(name)
     return made.kwargs.get(name, parameter.default if parameter else ...)
 
 
