@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -42,6 +43,8 @@ def _print_diff(path: Path, old: list[bytes], new: list[bytes], edits: Sequence[
 
 
 def _hunks(old: list[bytes], new: list[bytes], edits: Sequence[Edit]) -> Iterator[bytes]:
+    if edits[0].stop == 0 and old[0].startswith(codecs.BOM_UTF8):  # The mark leaves that line.
+        edits = [edits[0]._replace(stop=1, lines=[*edits[0].lines, ""]), *edits[1:]]
     groups: list[list[Edit]] = []
     for edit in edits:
         if not groups or edit.start - groups[-1][-1].stop > 2 * CONTEXT:

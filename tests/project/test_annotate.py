@@ -55,15 +55,16 @@ def signatures(text):
     return {name: re.sub(r"\[[\w.]+, .(.*?).\]", r'"\1"', s).replace("'", "") for name, s in found}
 
 
-def test_the_diff_applies_and_changes_no_file(folder):
-    folder.write({"net.py": HEAD})
+@pytest.mark.parametrize("head", [HEAD, "\ufeff" + HEAD.partition("\n")[2].rstrip()])
+def test_the_diff_applies_and_changes_no_file(folder, head):
+    folder.write({"net.py": head})
     command = [sys.executable, "-m", "gradtyped", "annotate", "net.py"]
     diff = subprocess.run(command, capture_output=True, check=True).stdout
-    assert Path("net.py").read_text("utf-8") == HEAD
+    assert Path("net.py").read_text("utf-8") == head
     Path("change.diff").write_bytes(diff)
     outside = os.environ | {"GIT_DIR": os.devnull}
     subprocess.run(["git", "apply", "change.diff"], env=outside, check=True)
-    assert Path("net.py").read_text("utf-8") == annotated(folder, HEAD)[0] != HEAD
+    assert Path("net.py").read_text("utf-8") == annotated(folder, head)[0] != head
 
 
 @pytest.mark.parametrize(

@@ -63,13 +63,13 @@ class _Adder:
                 lines = self._new(module, old + new, indent, is_split=end > node.lineno)
                 return [Edit(node.lineno - 1, end, lines)] if new else []
         lines, key = self._new(module, names, indent), _key(module, bool(names))
-        first = list(itertools.islice(self._sortable(body), len(body)))
+        first = list(self._sortable(body))
         kin = [node for node in first if _key_of(node)[0] == key[0]]
         if earlier := [node for node in kin if _key_of(node) <= key and self._ends_a_line(node)]:
             return [Edit(at := earlier[-1].end_lineno or 0, at, lines)]
         if later := kin or [node for node in first if _key_of(node) > key]:
             return [Edit(at := self._top_of(later[0]), at, lines + [""] * (not kin))]
-        at = (body[-1] if indent else [*first, body[-1]][-2 if first else -1]).end_lineno or 0
+        at = (first or body)[-1].end_lineno or 0
         return [Edit(at, at, ["", *lines])]
 
     def _sortable(self, body: list[ast.stmt]) -> Iterator[ast.Import | ast.ImportFrom]:
@@ -92,7 +92,7 @@ class _Adder:
     def _end_of_imports(self) -> tuple[int, bool]:
         """The line after the imports above all definitions, and whether there are any."""
         body = self._tree.body
-        head = list(itertools.takewhile(lambda node: not _is_definition(node), body))
+        head = list(itertools.takewhile(lambda n: not any(map(_is_definition, ast.walk(n))), body))
         if imports := [n for n in head if isinstance(n, _IMPORTS) and self._ends_a_line(n)]:
             return imports[-1].end_lineno or 0, True
         if ast.get_docstring(self._tree) is not None and self._ends_a_line(body[0]):
@@ -121,7 +121,7 @@ class _Adder:
         return rest.strip(b" \t;")[:1] in (b"", b"#")
 
 
-def _is_definition(node: ast.stmt | None) -> bool:
+def _is_definition(node: ast.AST | None) -> bool:
     return isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
 
 

@@ -48,7 +48,7 @@ class Server(LanguageServer):
         self._sweeping: asyncio.Task[None] | None = None
         # How the editor spells the address of a file that it has had open.
         self._uris: dict[Path, str] = {}
-        self.wants_status = False
+        self.wants_status = self._is_stopped = False
         self._status: dict[str, str] = {}
         self._fault = ""
 
@@ -147,20 +147,22 @@ class Server(LanguageServer):
         reason = self._fault or next(iter(self._refusals.values()), "")
         is_busy = any(task and not task.done() for task in (self._checking, self._sweeping))
         status = {"state": "off" if reason else "checking" if is_busy else "on", "reason": reason}
-        if self.wants_status and status != self._status:
+        if self.wants_status and not self._is_stopped and status != self._status:
             self._status = status
             self.protocol.notify(STATUS, status)
 
     def recheck(self) -> None:
         self.stop_checking()
+        self._is_stopped = False
         self._has_stepped.clear()
         self._fault = ""
         self._checking = asyncio.create_task(self._check())
         self._sweeping = asyncio.create_task(self._sweep())
-        self._sweeping.add_done_callback(lambda task: task.cancelled() or self._tell_status())
+        self._sweeping.add_done_callback(lambda _: self._tell_status())
         self._tell_status()
 
     def stop_checking(self) -> None:
+        self._is_stopped = True
         for task in filter(None, (self._checking, self._sweeping)):
             task.cancel()
 
