@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LIBRARIES := $(CURDIR)/.venvs/libraries
+LIBRARIES := $(CURDIR)/.venvs/libraries/site-packages
 
 .PHONY: test setup test-install test-versions test-libraries test-pretrained test-vscode vsix lint docs demo
 

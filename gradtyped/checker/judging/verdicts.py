@@ -91,7 +91,10 @@ class Judge:
                 )
                 # Plain numbers no longer tell which axis is which, so it is enough that it runs.
                 if shows or not (failure.code.raises or attempt.failure):
-                    finding.use = attempt.use._replace(is_annotated=finding.is_annotated)
+                    sequel = attempt.backward if finding.need is Need.BACKWARD else ""
+                    finding.use = attempt.use._replace(
+                        is_annotated=finding.is_annotated, sequel=sequel
+                    )
                     break
                 is_past = finding.statement in attempt.computed
                 if attempt.is_followed and not attempt.failure and is_past:

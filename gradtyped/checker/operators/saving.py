@@ -10,7 +10,7 @@ from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.registry import rule
 from gradtyped.checker.sizes.dims import next_serial
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Finding, Site
+from gradtyped.checker.state.findings import Finding, Need, Site
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Instance, Value
@@ -182,4 +182,5 @@ def check_unspoiled(run: Run, tensor: Value, *, in_training: bool = False) -> No
     write = tensor.step.spoiled or next((w for w in writes if _needs(tensor.step, w)), None)
     is_meant = isinstance(write, Write) and in_training and write.is_in_evaluation
     if isinstance(write, Write) and not is_meant and write.finding not in run.findings:
+        write.finding.need = Need.BACKWARD if in_training else Need.FIT
         run.findings.append(write.finding)

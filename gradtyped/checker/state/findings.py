@@ -50,6 +50,7 @@ class Need(enum.Enum):
     TENSOR = enum.auto()  # It is given an array.
     INT = enum.auto()  # It is given a float for a size.
     GRAPH = enum.auto()  # An earlier backward pass has freed it.
+    BACKWARD = enum.auto()  # It fails only in a backward pass that the code leaves to its caller.
     CONSENT = enum.auto()  # The author's own `assert` or `raise` refuses.
     GPU = enum.auto()  # It fails only once the model or its input is on a GPU.
     CPU = enum.auto()  # It fails only without one.

@@ -28,6 +28,8 @@ class Use(NamedTuple):
     imports: tuple[str, ...] = ()
     # Whether what it breaks may be an annotation, which only runtime checks hold it to.
     is_annotated: bool = False
+    # What is then done with the result, such as ".sum().backward()".
+    sequel: str = ""
 
     @property
     def expression(self) -> str:
@@ -35,7 +37,7 @@ class Use(NamedTuple):
         callee = f"{self.build}{self.set_up}{'.' * bool(self.method)}{self.method}"
         if self.precision == "autocast":
             callee = f'torch.autocast("{self.device}", torch.bfloat16)({callee})'
-        return f"{callee}({', '.join(self.arguments)})"
+        return f"{callee}({', '.join(self.arguments)}){self.sequel}"
 
     @property
     def is_complete(self) -> bool:

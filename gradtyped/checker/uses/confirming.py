@@ -11,6 +11,7 @@ from gradtyped.checker.state.use import HOLE, Use
 from gradtyped.checker.uses import numbers
 from gradtyped.checker.uses.drafts import Draft, Filling
 from gradtyped.checker.uses.named import NamedEntry
+from gradtyped.checker.values.core import Value, as_items
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import reachable
 
@@ -33,6 +34,14 @@ class Attempt(NamedTuple):
     is_settled: bool
     draft: Draft
     filling: Filling
+    result: Value
+
+    @property
+    def backward(self) -> str:
+        """The text that starts a backward pass from the result."""
+        items = as_items(self.result)
+        is_known = isinstance(items[0] if items else self.result, Tensor)
+        return f"{'[0]' * bool(items)}.sum().backward()" if is_known else f"[{HOLE}].backward()"
 
     @property
     def failure(self) -> Finding | None:
@@ -49,7 +58,9 @@ def interpret(run: Run, draft: Draft, filling: Filling) -> Attempt:
     results = (part for part in reachable(entry.result) if isinstance(part, Tensor))
     is_settled = all(len(t.dtype) == 1 and t.device.type is not None for t in results)
     is_settled &= not run.seen.has_trusted
-    return Attempt(use, findings, computed, entry.gap is None, is_settled, draft, filling)
+    return Attempt(
+        use, findings, computed, entry.gap is None, is_settled, draft, filling, entry.result
+    )
 
 
 def attempts(new_run: Callable[[], Run], draft: Draft, start: Filling) -> Iterator[Attempt]:

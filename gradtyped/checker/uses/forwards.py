@@ -7,6 +7,7 @@ from gradtyped.checker.interpreter import calls, construction, lifetimes, symbol
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.sizes.shapes import plain
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.state.records import Free
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses import variations
@@ -42,11 +43,25 @@ def checked(run: Run, model: Value, usual: Trial | None = None) -> Trial:
     run.given.free = max(run.given.free, Free.INPUTS)
     trial = _trial(run, model, function, set(), usual, varies=usual is None)
     own = (f for f in trial.findings if f.code is Code.SHAPE and not f.change)
-    if any(finding.is_in_a_layer or usual for finding in own):
+    if any(finding.is_in_a_layer or usual or _is_for_want_of_an_input(finding) for finding in own):
         # As a `context_dim` that differs from `dim` calls for the optional `context`.
         trial = next(_with_optional_inputs(run, model, function), trial)
     run.heap.undo(mark)
     return trial
+
+
+def _is_for_want_of_an_input(finding: Finding) -> bool:
+    """Whether it lies under a test of an optional argument."""
+    site = finding.chain[-1]
+    if site.function is None:
+        return False
+    optional = {name for name, value in site.function.defaults.items() if value is None}
+    return any(
+        node.lineno <= site.node.lineno <= (node.end_lineno or 0)
+        and any(getattr(part, "id", None) in optional for part in ast.walk(node.test))
+        for node in ast.walk(site.function.node)
+        if isinstance(node, ast.If)
+    )
 
 
 def _is_sequence(cls: Class) -> bool:
