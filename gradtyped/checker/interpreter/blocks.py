@@ -14,7 +14,7 @@ from gradtyped.checker.interpreter import (
     statements,
 )
 from gradtyped.checker.sizes.dims import next_serial
-from gradtyped.checker.source.syntax import EXPECTING_ERRORS, Syntax
+from gradtyped.checker.source.syntax import DEFAULTS, EXPECTING_ERRORS, Syntax
 from gradtyped.checker.state.forgetting import forget
 from gradtyped.checker.state.heap import Changes
 from gradtyped.checker.state.run import Path, PathEnded, Run
@@ -42,13 +42,13 @@ def with_block(run: Run, node: ast.With | ast.AsyncWith) -> None:
             if isinstance(manager, ModeSwitch):
                 run.mode = manager.applied_to(run.mode)
             elif isinstance(manager, Device):
-                run.mode = run.mode._replace(unknown_defaults=True)
+                run.mode = run.mode._replace(unknown_defaults=DEFAULTS)
             elif _is_described(manager):
                 entered = calls.call_method(run, manager, "__enter__", (), {})
             else:
                 forget(run, manager)
                 # It may be `autocast` or `enable_grad` under another name.
-                run.mode = run.mode._replace(grad=None, autocast=True, unknown_defaults=True)
+                run.mode = run.mode._replace(grad=None, autocast=True, unknown_defaults=DEFAULTS)
             if item.optional_vars is not None:
                 assignment.assign(run, item.optional_vars, entered)
         called = (getattr(item.context_expr, "func", None) for item in node.items)

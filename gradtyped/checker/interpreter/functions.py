@@ -21,6 +21,7 @@ from gradtyped.checker.operators import effects, graphs, misuse, precision, savi
 from gradtyped.checker.operators.op import Failed
 from gradtyped.checker.operators.registry import present
 from gradtyped.checker.sizes.dims import next_serial
+from gradtyped.checker.source.syntax import DEFAULTS
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.forgetting import forget, forget_mutable, forget_tensors
 from gradtyped.checker.state.joins import merge
@@ -193,8 +194,9 @@ def run_body(run: Run, frame: Frame, values: Keywords) -> Value:
     function, node = frame.function, frame.function.node
     frame.has_shapes = bool(function.hints) and function.has_shapes
     frame.scope.variables.update(values)
-    if function.module.changes_torch_defaults or (function.is_a_cast_hook and len(run.frames) == 1):
-        run.mode = run.mode._replace(unknown_defaults=True)
+    is_a_hook = function.is_a_cast_hook and len(run.frames) == 1
+    if changed := DEFAULTS if is_a_hook else function.module.changed_defaults:
+        run.mode = run.mode._replace(unknown_defaults=run.mode.unknown_defaults | changed)
     try:
         if isinstance(node, ast.Lambda):
             return expressions.evaluate(run, node.body)

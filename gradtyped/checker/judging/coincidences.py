@@ -154,10 +154,11 @@ def _fixed_batch(run: Run, a: Dim, b: Dim, shapes: Sequence[Dims]) -> Symbol | N
     if (batch := min(batches, key=lambda symbol: symbol.serial, default=None)) is None:
         return None
     own, other = (a, b) if batch in a.symbols else (b, a)
-    if any(symbol.kind in _AXES for symbol in other.symbols - own.symbols):
-        return batch
     firsts = [run.facts.size(shape[0]) for shape in shapes if shape[1:]]
     is_stated = own.symbol is batch and own in firsts and other in firsts
+    if any(symbol.kind in _AXES for symbol in other.symbols - own.symbols):
+        is_square = is_stated and all(len(shape) == 2 for shape in shapes)  # As a graph's edges.
+        return None if is_square else batch
     is_taken_for_one = (batch, BATCH) in run.facts.store or batch.kind is Kind.ARGUMENT
     has_moved = own not in firsts or _differ_only_by(batch, a, b)
     return batch if not is_stated and is_taken_for_one and has_moved else None

@@ -191,7 +191,7 @@ class Op:
 
     @property
     def default_float(self) -> DTypes:
-        return FLOAT if self.run.mode.unknown_defaults else FLOAT32
+        return FLOAT if "dtype" in self.run.mode.unknown_defaults else FLOAT32
 
     def dtype_in(self, tensor: Tensor, allowed: DTypes, what: str) -> DTypes:
         """Require one of these dtypes. `what` names them: "a bool mask"."""
@@ -242,7 +242,7 @@ class Op:
 
     @property
     def default_device(self) -> Device:
-        return UNKNOWN_DEVICE if self.run.mode.unknown_defaults else DEFAULT_DEVICE
+        return UNKNOWN_DEVICE if "device" in self.run.mode.unknown_defaults else DEFAULT_DEVICE
 
     def result(
         self, shape: Shape | None, dtype: DTypes, sources: Sequence[Tensor] | None = None

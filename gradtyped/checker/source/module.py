@@ -139,8 +139,9 @@ class Module:
         return self.path.stem == "__init__" and "TYPE_CHECKING" in self.bindings.by_name
 
     @cached_property
-    def changes_torch_defaults(self) -> bool:
-        return self.is_project and self.index.changes_torch_defaults  # A library puts them back.
+    def changed_defaults(self) -> frozenset[str]:
+        """A library puts them back."""
+        return self.index.changed_defaults if self.is_project else frozenset()
 
     @cached_property
     def has_true_precision(self) -> bool:

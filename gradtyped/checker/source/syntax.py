@@ -24,6 +24,7 @@ MUTATORS = frozenset(
 _SETTERS = frozenset({"register_buffer", "register_parameter", "add_module", "register_module"})
 _READERS = frozenset({"get", "items", "keys", "values", "copy", "index"})
 EXPECTING_ERRORS = frozenset({"raises", "assertRaises", "assertRaisesRegex", "suppress"})
+DEFAULTS = frozenset({"device", "dtype"})
 _DEVICE_WORDS = frozenset({"cpu", "cuda", "device", "is_cpu", "is_cuda", "mps", "xpu"})
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LEAVES = frozenset({ast.Constant, ast.alias, str, type(None)})
@@ -236,8 +237,10 @@ class Index:
         return bool({("exec",), ("globals()", "update")} & calls) or ("globals()", ITEM) in writes
 
     @cached_property
-    def changes_torch_defaults(self) -> bool:
-        return any(path[-1].startswith("set_default_") for path in self.whole.calls)
+    def changed_defaults(self) -> frozenset[str]:
+        """Which of torch's `DEFAULTS` it sets."""
+        setters = {path[-1] for path in self.whole.calls if path[-1].startswith("set_default_")}
+        return DEFAULTS if setters - {"set_default_dtype"} else frozenset(["dtype"] * len(setters))
 
 
 def _path(node: Any, pending: list[Any]) -> Path:

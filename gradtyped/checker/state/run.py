@@ -143,7 +143,7 @@ class Run:
         """Begin a check, on the heap as it is."""
         self.frame = frame
         self.frames = [frame]
-        self.mode = Mode(unknown_defaults=frame.module.changes_torch_defaults)
+        self.mode = Mode(unknown_defaults=frame.module.changed_defaults)
         self.inquiry = Inquiry()
         self.given.free, self.given.moves = Free.NOTHING, Moves.NOTHING
         self.steps = self.forks = self.nesting = 0

@@ -111,7 +111,7 @@ class NamedEntry:
         run.findings, run.seen.constructions = self.outcome.findings, self.outcome.constructions
         run.start_over(Frame(scope, None, 0))
         run.given.moves = Moves.WEIGHTS
-        run.mode = run.mode._replace(unknown_defaults=self.module.changes_torch_defaults)
+        run.mode = run.mode._replace(unknown_defaults=self.module.changed_defaults)
         run.budget, run.given.is_scenario, run.inquiry.stops = self._budget, True, True
         result = self.result = run.settled(expressions.evaluate(run, self._node))
         if DOOMED in run.facts.store:

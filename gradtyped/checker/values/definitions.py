@@ -284,7 +284,7 @@ class Mode(NamedTuple):
 
     grad: bool | None = True
     autocast: Autocast | bool = False
-    unknown_defaults: bool = False
+    unknown_defaults: frozenset[str] = frozenset()
     inference: bool = False
 
     @property
