@@ -11,12 +11,15 @@ from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, plain, unknown_shape
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import Run
+from gradtyped.checker.uses.functions import UNANNOTATED_BUDGET
 from gradtyped.checker.uses.inference import Inference
 from gradtyped.checker.values.core import Keywords, Unknown
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import ANY, BOOL, FLOAT, INTEGER, SIGNED, DTypes
 
+# A dtype that is refused at all is refused early. One that gets this far counts as taken.
+STEPS_TO_REFUSE = 600
 _COMPLEX_WORDS = frozenset({"fft", "complex", "conj", "real", "imag", "polar", "view_as_real"})
 
 
@@ -79,7 +82,9 @@ def _arrays(
 ) -> dict[str, Form]:
     """The arguments that are tensors on every path, each with the axes that the code needs."""
     inputs = Inference(run, function, values, lambda _: None).inputs
+    budget, run.budget = run.budget, UNANNOTATED_BUDGET
     shapes = probe(run, function, values, {}).arguments if inputs or bare else {}
+    run.budget = budget
     found: dict[str, Form] = {}
     for name in (parameter.arg for parameter in function.parameters):
         value, shape = values[name], shapes.get(name)
@@ -105,17 +110,17 @@ def _with_dtypes(solver: Solver) -> Probe:
         array.dtypes = dtypes
         return Code.DTYPE not in (found := solver.solve()).errors or found.returned
 
+    budget, solver.run.budget, solver.reads_names = solver.run.budget, STEPS_TO_REFUSE, False
     for array in solver.arrays:
         array.dtypes = FLOAT
-    as_floats = solver.solve()
-    solver.reads_names = False
+    takes_floats = bool(solver.arrays) and takes(solver.arrays[0], FLOAT)
     for array in solver.arrays:
         array.dtypes = ANY
     for array in solver.arrays:
-        if as_floats.returned or takes(array, FLOAT):
+        if takes_floats or takes(array, FLOAT):
             array.dtypes = ANY if takes(array, INTEGER | BOOL) else FLOAT
         else:
             accepted = [dtypes for dtypes in (SIGNED, BOOL) if takes(array, dtypes)]
             array.dtypes = accepted[0] if len(accepted) == 1 else ANY
-    solver.reads_names = True
-    return as_floats if all(array.dtypes == FLOAT for array in solver.arrays) else solver.solve()
+    solver.run.budget, solver.reads_names = budget, True
+    return solver.solve()
