@@ -177,7 +177,7 @@ def _formatted(run: Run, node: ast.JoinedStr) -> Value:
             if text is not None and plain and isinstance(value, str | int)
             else None
         )
-    return Unknown(type=str) if text is None else text
+    return text if text is not None else run.text_from(getattr(node.values[0], "value", None))
 
 
 def _walrus(run: Run, node: ast.NamedExpr) -> Value:

@@ -129,6 +129,14 @@ def to_numpy(run: Run, tensor: Tensor) -> None:
         paths.remark(run, Code.DEVICE, message, tensor, need=Need.GPU)
 
 
+def to_the_cpu_only(run: Run, tensor: Tensor) -> None:
+    """The old constructors for the CPU take no tensor from elsewhere."""
+    device = tensor.device
+    if device.is_gpu or (device.may_move and run.given.moves is Moves.ALL):
+        message = "works only on the CPU, and gets {}: cast it with a method such as .long()"
+        paths.remark(run, Code.DEVICE, message, tensor, need=Need.GPU)
+
+
 def why_not_moved(run: Run, tensor: Tensor) -> str:
     device = tensor.device
     if device.cause is not None:

@@ -2,7 +2,7 @@
 
 import re
 
-from gradtyped.checker.judging import devices
+from gradtyped.checker.judging import devices, paths
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.promotion import COMPLEX, FLOAT64, INEXACT, to_complex, to_real
 from gradtyped.checker.operators.registry import rule, to_dtype
@@ -66,6 +66,14 @@ def to_device(value: Value) -> Device:
     return GPU if any(to_device(option).is_gpu for option in value.options) else INPUT_DEVICE
 
 
+def check_name(op: Op, device: Value) -> None:
+    """Other programs' name for a GPU. Any other may belong to a backend that is plugged in."""
+    for option in device.options if isinstance(device, Choice) else (device,):
+        text = op.facts.store.get((option, str)) if isinstance(option, Unknown) else option
+        if isinstance(text, str) and text.partition(":")[0].lower() == "gpu":
+            paths.remark(op.run, Code.DEVICE, 'knows no device "gpu": write "cuda"')
+
+
 def storable(op: Op, tensor: Tensor) -> Tensor:
     if tensor.device.type == "mps" and tensor.dtype == FLOAT64:
         op.fail(Code.DEVICE, "cannot put {} on mps, which has no float64", tensor)
@@ -93,6 +101,7 @@ def device(op: Op, type: Value, index: Value = None) -> Value:
     """A setting that its author can switch, unlike `.cpu()`."""
     if isinstance(type, Device):
         return type
+    check_name(op, type)
     named = to_device(type)
     return Device(named.type, named.index if index is None else as_int(index), Placement.MOVABLE)
 
@@ -106,6 +115,7 @@ def to(op: Op, self: Tensor, *targets: Value, **options: Value) -> Tensor:
         elif isinstance(target, DType) or getattr(target, "path", "").startswith("builtins."):
             dtype = to_dtype(op, target)
         elif _is_device(target):
+            check_name(op, target)
             device = to_device(target)
         elif target is None:  # It holds the place of a device that is set later.
             device = UNKNOWN_DEVICE

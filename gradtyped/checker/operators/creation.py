@@ -32,6 +32,8 @@ def made(
         options = dict.fromkeys(("dtype", "device", "layout", "requires_grad"), Unknown()) | options
     for size in plain(shape):
         op.at_least(size, 0, "cannot make a tensor with the negative size {}", size)
+    if getattr(options.get("dtype"), "path", "").startswith("numpy."):
+        op.fail(Code.DTYPE, "takes a dtype of torch, not one of NumPy")
     if options.get("dtype") is not None:
         dtype = to_dtype(op, options["dtype"])
     device, layout = (like.device, like.layout) if like else (op.default_device, "strided")

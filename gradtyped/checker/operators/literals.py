@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import reduce
 from numbers import Number
 
-from gradtyped.checker.judging import paths
+from gradtyped.checker.judging import devices, paths
 from gradtyped.checker.operators.arguments import length_of, steady
 from gradtyped.checker.operators.arrays import common_dtype, tensor_of_array
 from gradtyped.checker.operators.conversion import LEGACY_CLASSES, to, to_device
@@ -229,11 +229,13 @@ def _register_constructor(name: str, dtype: DTypes) -> None:
     def construct(op: Op, *arguments: Value, **options: Value) -> Tensor:
         _check_legacy_options(op, options)
         device = made(op, (), dtype, {}).device
+        if device.type == "cpu" and len(arguments) == 1 and isinstance(arguments[0], Tensor):
+            devices.to_the_cpu_only(op.run, arguments[0])
         return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(device)
 
     @rule(f"torch.cuda.{name}Tensor")
     def construct_on_cuda(op: Op, *arguments: Value) -> Tensor:
-        return construct(op, *arguments).with_device(Device("cuda"))
+        return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(Device("cuda"))
 
 
 for _name, _dtype in LEGACY_CLASSES.items():

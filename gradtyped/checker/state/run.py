@@ -182,6 +182,13 @@ class Run:
         """The innermost place in the module being checked."""
         return next(f for f in reversed(self.frames) if f.module is self.frames[0].module).site
 
+    def text_from(self, start: object) -> Unknown:
+        """A string of which only the start may be known."""
+        text = Unknown(type=str)
+        if isinstance(start, str) and ":" in start:  # Only the names of devices need it.
+            self.facts.learn((text, str), start)
+        return text
+
     def asks_for_options(self) -> bool:
         """Note that the code depends on options, and tell whether they have their defaults."""
         self.seen.configured_at = self.seen.configured_at or self.own_site

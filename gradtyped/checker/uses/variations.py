@@ -12,6 +12,7 @@ from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.records import Inquiry
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.state.use import Targets
+from gradtyped.checker.uses import numbers
 from gradtyped.checker.uses.trials import Call, Trial, attempt
 from gradtyped.checker.values.core import Instance, Keywords, Value
 from gradtyped.checker.values.definitions import Autocast
@@ -32,14 +33,17 @@ def of_batch(run: Run, call: Call, passing: Trial) -> Iterator[Finding]:
     """A batch of one where a bare `squeeze` has met the batch, and of three for a loop over it."""
     tensors = (value for value in passing.values.values() if isinstance(value, Tensor))
     axes = {size.symbol for tensor in tensors for size in plain(tensor.shape)}
-    for batch in (symbol for symbol in axes if symbol and symbol.is_batch):
+    tied = {s for symbols, _ in numbers.conditions_in(passing.facts or run.facts) for s in symbols}
+    for batch in (symbol for symbol in axes - tied if symbol and symbol.is_batch):
+        found = []
         if (squeeze := passing.inquiry.squeezed.get(batch)) is not None:
             changed = _again(run, call, passing, _with_size(run, batch, 1))
-            if changed.findings and _again(run, call, passing, _with_size(run, batch, 2)).passes:
-                yield from neighbours.after_a_squeeze(changed, squeeze)
+            found += neighbours.after_a_squeeze(changed, squeeze)
         if batch in run.seen.counted:
             changed = _again(run, call, passing, _with_size(run, batch, 3))
-            yield from neighbours.failures(changed, "a batch of three")
+            found += neighbours.failures(changed, "a batch of three")
+        if found and _again(run, call, passing, _with_size(run, batch, 2)).passes:
+            yield from found
 
 
 def of_precision(run: Run, call: Call, passing: Trial, model: Value) -> Iterator[Finding]:

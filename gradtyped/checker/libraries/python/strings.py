@@ -32,7 +32,7 @@ def interpolated(op: Op, template: str, values: Value) -> Value:
     try:
         return template % _plain(op, values)
     except (TypeError, Undetermined):
-        return Unknown(type=str)
+        return op.run.text_from(template.partition("%")[0])
 
 
 def _plain(op: Op, value: Value) -> object:
