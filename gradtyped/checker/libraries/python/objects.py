@@ -230,12 +230,8 @@ def has_attribute(op: Op, owner: Value, name: Value) -> Value:
             lambda run, outcome: branches.doubt(run, Doubt.DEAD if outcome else Doubt.NONE)
         )
     is_of_torch = getattr(owner, "path", "").startswith("torch") and isinstance(name, str)
-    if (
-        is_of_torch
-        and not op.run.frame.module.is_project
-        and _is_described(op.run, owner, str(name))
-    ):
-        return True  # A library's way around an older release is no concern of the project's.
+    if is_of_torch and _is_described(op.run, owner, str(name)):
+        return True  # The way around an older release is not taken with today's.
     return Unknown(type=bool, free=isinstance(owner, External))  # As versions differ.
 
 
