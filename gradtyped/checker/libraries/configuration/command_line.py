@@ -91,8 +91,8 @@ def _is_demanded(module: Module, name: str) -> bool:
 
 def _guards(module: Module) -> list[ast.If]:
     """Its `if ...: raise` statements that lie under no other condition."""
-    functions = (node for node in module.tree.body if isinstance(node, ast.FunctionDef))
-    statements = (node for block in (module.tree, *functions) for node in block.body)
+    bodies = (node.body for node in module.tree.body if isinstance(node, ast.FunctionDef))
+    statements = (node for body in (module.tree.body, *bodies) for node in body)
     return [s for s in statements if isinstance(s, ast.If) and isinstance(s.body[0], ast.Raise)]
 
 
