@@ -139,3 +139,15 @@ def test_an_installed_package_is_read_if_it_builds_on_torch(write, first, sizes)
         "a.py": "import helpers\nreveal_type(torch.zeros(helpers.WIDTH))",
     }
     assert write(files).sizes() == sizes
+
+
+def test_a_library_sees_to_the_devices_of_what_it_makes(write):
+    library = b"import torch\ndef shifted(x):\n    return x.unsqueeze(0) + torch.ones(3)"
+    source = """
+        from helpers import shifted
+        class Net(nn.Module):
+            def forward(self, x):
+                return shifted(x), x.unsqueeze(0) + torch.ones(3)
+    """
+    (error,) = write({"../site/helpers/__init__.py": library, "a.py": source}).said()
+    assert error.message.startswith("`x.unsqueeze(0) + torch.ones(3)`")
