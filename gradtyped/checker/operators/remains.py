@@ -25,6 +25,8 @@ _KEEP_THE_DEVICE = _KEEP_THE_DTYPE | _families(
     nn.losses nn.normalization ordering products reductions scans statistics stretching
     """
 )
+# And these take all their operands on one device.
+_ON_ONE_DEVICE = _families("contractions einsum fourier nn.convolution nn.linear products")
 
 
 def remains(run: Run, rule: Callable[..., Value], arguments: Items) -> Tensor | None:
@@ -33,6 +35,8 @@ def remains(run: Run, rule: Callable[..., Value], arguments: Items) -> Tensor | 
     if first is None or rule.__module__ not in _KEEP_THE_DEVICE:
         return None
     is_alone = sum(isinstance(run.resolve(value), Tensor) for value in arguments) == 1
+    if rule.__module__ in _ON_ONE_DEVICE:
+        Op(run).device([t for t in map(run.resolve, arguments) if isinstance(t, Tensor)])
     if not (plain(first.shape) or is_alone):
         return None  # A scalar on the CPU may meet a tensor elsewhere.
     if rule.__module__ not in _KEEP_THE_DTYPE or first is not run.resolve(arguments[0]):
