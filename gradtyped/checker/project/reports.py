@@ -73,7 +73,7 @@ class Reporter:
             depth = Depth(*file.checker.statements(file.module), sum(followed), len(followed))
         unreadable = self.project.unreadable_imports(file)
         # Which of several importers needs an unreadable module is known only by checking them.
-        lacked_memory = any("MemoryError" in found.message for found in diagnostics)
+        lacked_memory = file.module in file.checker.lacked_memory
         if self.records and not (unreadable or lacked_memory):
             said = self._settings(path), diagnostics, list(places.items()), depth
             self.records.write(self._key(path), (*self._digests.after_check(file), *said))

@@ -66,6 +66,8 @@ class Checker:
         self._named: dict[Module, list[NamedEntry]] = {}
         # The calls that `insight` has watched in each module's scenarios.
         self.watched: dict[Module, list[Call]] = {}
+        # The modules whose result may be better another time.
+        self.lacked_memory: set[Module] = set()
         self._targets = targets or Targets()
         self._judge = Judge(self.loader, self, self._targets.devices)
 
@@ -235,6 +237,7 @@ class Checker:
         return confirming.attempts(new_run, finding.draft, Filling(device, finding.precision))
 
     def _fault(self, module: Module, unit: Unit, fault: Exception) -> Diagnostic:
+        self.lacked_memory |= {module} if isinstance(fault, MemoryError) else set()
         place = module.tree.body[0] if isinstance(unit, ast.Module) else unit
         message = (
             f"tensors in {self.name(module, unit)} were not fully checked because of "
