@@ -3,11 +3,11 @@
     python -m benchmarks.probe.suites CLONES WORK [NAME ...]
 
 CLONES holds the repositories, as for `benchmarks/history`. The cost is the CPU time of
-`gradtyped probe -- pytest` over that of `pytest`. FrEIA needs SciPy, Holocron torchvision, and
-vector-quantize-pytorch einx.
+`gradtyped probe -- pytest` over that of `pytest`. FrEIA needs SciPy, and Holocron torchvision.
 """
 
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -15,13 +15,29 @@ from pathlib import Path
 
 from benchmarks.history.score import clone_of, export
 
+PARTS = "activation", "attention", "conv", "downsample", "loss"
 # The repository, its commit, its package, and the tests.
 SUITES = [
     ("kmkurn/pytorch-crf", "623e3402d00a", "torchcrf", ["tests"]),
-    ("vislearn/FrEIA", "421249652c47", "FrEIA", ["tests"]),
+    (
+        "vislearn/FrEIA",
+        "421249652c47",
+        "FrEIA",
+        ["tests/test_sequence.py", "tests/test_splines.py"],
+    ),
     ("mlech26l/ncps", "695ec22d7d18", "ncps/torch", ["ncps/tests/test_torch.py"]),
-    ("ixaxaar/pytorch-dnc", "cf6f6825a814", "dnc", ["test/test_gru.py", "test/test_lstm.py"]),
-    ("frgfm/Holocron", "cbe2ac60cf98", "holocron/nn", ["tests", "-k", "test_nn"]),
+    (
+        "ixaxaar/pytorch-dnc",
+        "cf6f6825a814",
+        "dnc",
+        ["test/test_gru.py", "test/test_lstm.py", "-k", "rnn_1"],
+    ),
+    (
+        "frgfm/Holocron",
+        "cbe2ac60cf98",
+        "holocron/nn",
+        [f"tests/test_nn_{part}.py" for part in PARTS],
+    ),
 ]
 
 
@@ -50,13 +66,17 @@ def main():
         if name in (names or [name]):
             tree = export(clone_of(Path(clones), repository), commit, Path(work).resolve() / name)
             (tree / ".git").mkdir(exist_ok=True)
+            if name == "Holocron":  # Its set-up writes this file.
+                (tree / "holocron" / "version.py").write_text('__version__ = "0"')
             plain, base = timed(pytest_of(tests), tree)
             probe = [sys.executable, "-m", "gradtyped", "probe", "-v", package, "--"]
             probed, spent = timed([*probe, *pytest_of(tests)], tree)
             print(f"{name}: {spent:.1f} s for {base:.1f} s, {spent / base:.1f} times")
             print("plain:", *plain.stdout.splitlines()[-1:])
             notes = [
-                line for line in probed.stderr.splitlines() if "note:" in line or " in " in line
+                line
+                for line in probed.stderr.splitlines()
+                if re.search(r"note:|(ed|s) in \d", line)
             ]
             print(*notes, probed.stdout, sep="\n", flush=True)
 

@@ -60,6 +60,11 @@ class Subject:
         writer = Writer(self.call, self.built)
         return writer.use(self.device, self.precision) | {"is_whole": writer.is_whole}
 
+    def takes(self, name: str) -> bool:
+        """Whether the model's constructor has this parameter."""
+        kind = type(self.model)
+        return self.model is not None and name in inspect.signature(kind.__init__).parameters
+
     def rebuilt(self, **changes: Any) -> nn.Module:
         """Another model like this one. Raises `Unknown` if it was not seen being built."""
         made = self.built.of(self.model)

@@ -148,6 +148,13 @@ class Stored(Base):
         x = x + (self.table + SHIFT * scale() + torch.ones(4).to(self.device)).to(x.dtype)
         return self.fc(x if flag else -x) * torch.tensor(2.0)
 
+class Told(Base):
+    def __init__(self, device=None):
+        super().__init__()
+        self.device = device
+    def forward(self, x):
+        return x + torch.ones(4, device=self.device, dtype=x.dtype)
+
 class Packed(nn.Module):
     def __init__(self):
         super().__init__()
@@ -204,7 +211,7 @@ def calls():
     stored(x), stored(x, flag=True)
     Packed()(sequence, torch.tensor([5, 3]))
     TimeFirst()(sequence), TimeFirst()(sequence, torch.zeros(2, 5, 4))
-    Normed()(x), Refuses()(x), Frozen()(x), plotted(x)
+    Told()(x), Normed()(x), Refuses()(x), Frozen()(x), plotted(x)
     ForOneSize(2)(x), ForOneSize(1)(x[:1])
     Graph()(x, torch.tensor([[0, 1, 1], [1, 0, 1]]))
     try:

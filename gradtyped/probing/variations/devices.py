@@ -32,6 +32,10 @@ def on_a_gpu(subject: Subject) -> Outcome:
             kept = subject.trial(lambda: _run(subject, 0 if first.finding else 1))
             if kept.finding is None:
                 return kept
+    if subject.takes("device"):  # Then `.to` alone need not move it.
+        with suppress(Unknown):
+            if (told := subject.trial(lambda: _built_there(subject))).finding is None:
+                return told
     if not _is_meant_for_a_gpu(subject, outcome.finding):
         return outcome._replace(finding=outcome.finding._replace(code="tensor-portable"))
     return outcome
@@ -92,6 +96,13 @@ def _run(subject: Subject, index: int) -> Outcome:
 
     with _moved(subject, index):
         return subject.run(check_result)
+
+
+def _built_there(subject: Subject) -> Outcome:
+    with _moved(subject, 0):
+        model = subject.rebuilt(device=torch.device("cuda", 0)).cuda()
+        subject.call = subject.call._replace(owner=model)
+        return subject.run()
 
 
 @contextmanager
