@@ -3,7 +3,8 @@
     python -m benchmarks.probe.suites CLONES WORK [NAME ...]
 
 CLONES holds the repositories, as for `benchmarks/history`. The cost is the CPU time of
-`gradtyped probe -- pytest` over that of `pytest`. FrEIA needs SciPy, and Holocron torchvision.
+`gradtyped probe -- pytest` over that of `pytest`.
+FrEIA needs SciPy, and Holocron torchvision and fastprogress.
 """
 
 import os

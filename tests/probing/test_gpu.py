@@ -166,6 +166,7 @@ def test_autocast_has_the_dtypes_of_cuda():
         with pytest.raises(RuntimeError, match="unsafe to autocast"):
             F.binary_cross_entropy(y.sigmoid(), x)
     assert dtypes == [torch.float16] * 2 + [torch.float32] * 3
+    assert loss.dtype == torch.float32
     before = model.bias.clone()
     scaler.scale(loss).backward()
     scaler.step(optimizer)

@@ -337,7 +337,7 @@ def _handler(func: Any) -> tuple[Call, str]:
 def _is_running(function: Call) -> bool:
     """A method such as `unflatten` calls its base, which asks the mode under the same name."""
     frames = islice(traceback.walk_stack(sys._getframe()), 8)
-    return any(frame.f_code is function.__code__ for frame, _ in frames)
+    return any(frame.f_globals is function.__globals__ for frame, _ in frames)
 
 
 @cache

@@ -27,9 +27,7 @@ LED_BY_THE_FIRST = names(
 # Their integer arguments are lengths, which may stay on the CPU.
 _WITH_LENGTHS = names("lstm gru rnn_tanh rnn_relu ctc_loss")
 # They take no number from the CPU.
-_JOINING = names(
-    "cat concat concatenate stack hstack vstack dstack column_stack row_stack complex polar"
-)
+_JOINING = names("cat concat concatenate stack hstack vstack dstack column_stack row_stack")
 _INDEXING = names("__getitem__ __setitem__ index_put")
 _FOR_FLOATS = names(
     """addbmm addmm addmv avg_pool1d avg_pool2d avg_pool3d baddbmm bilinear bmm conv1d conv2d conv3d
