@@ -1,6 +1,7 @@
 """Programs that use libraries, run for real: just the statements that expect an error raise.
 
-Those in `programs/` need the libraries' source, so they are checked here too.
+Those in `programs/` need the libraries' source, so they are checked here too. Where a
+statement that `# fails` gets its error in a callee, that line is `# blamed`.
 """
 
 import ast
@@ -34,7 +35,7 @@ def programs(paths, leaving_out=None):
 @pytest.mark.parametrize("source", list(programs(READ)))
 def test_the_marked_lines_get_an_error(source, import_all, checker):
     import_all(source)
-    marks = (re.search(r"# error: (\w+)", line) for line in source.splitlines())
+    marks = (re.search(r"# (?:error|blamed): (\w+)", line) for line in source.splitlines())
     expected = {number: f"tensor-{mark[1]}" for number, mark in enumerate(marks, 1) if mark}
     found = checker.check(checker.open("program", Path("program.py"), source))
     errors = [error for error in found if error.code not in (None, "tensor-portable")]
@@ -56,7 +57,7 @@ def test_the_marked_statements_raise(source, import_all):
             statement.args.args or statement.decorator_list
         ):
             text += f"\n{statement.name}()"
-        if "# error" in text:
+        if "# error" in text or "# fails" in text:
             with pytest.raises((RuntimeError, IndexError, ValueError)):
                 exec(text, variables)
         else:

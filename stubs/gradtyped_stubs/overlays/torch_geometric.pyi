@@ -68,9 +68,8 @@ def global_mean_pool(x, batch, size=None):
 global_add_pool = global_max_pool = global_mean_pool
 
 def degree(index, num_nodes=None, dtype=None):
-    return torch.empty(
-        some_size() if num_nodes is None else num_nodes, dtype=dtype, device=index.device
-    )
+    nodes = some_size() if num_nodes is None else num_nodes
+    return index.new_empty(nodes, dtype=torch.get_default_dtype() if dtype is None else dtype)
 
 def remove_self_loops(edge_index, edge_attr=None, *arguments, **options):
     if not surely(isinstance(edge_index, torch.Tensor) and edge_index.layout == torch.strided):
