@@ -2,7 +2,7 @@
 """Score `gradtyped check .`, with its default codes, on training programs and their mistakes.
 
 Run it with the interpreter that has gradtyped installed. An error in an original is a false
-error, and voids that program's catches.
+error, and voids that program's catches, unless `latent` lists it as a true one. That is no catch.
 """
 
 import argparse
@@ -40,7 +40,7 @@ LIBRARIES = [
 ]
 
 
-def first_error(program: Path, bug: dict | None, site: Path) -> str | None:
+def first_error(program: Path, bug: dict | None, site: Path, latent: list[str]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         if program.is_dir():
             shutil.copytree(program, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -56,8 +56,13 @@ def first_error(program: Path, bug: dict | None, site: Path) -> str | None:
     if done.returncode not in (0, 1) and not bug:
         print(f"not checked  {program.name}: {done.stderr.strip()[-200:]}")
     for found in map(json.loads, filter(str.strip, done.stdout.splitlines())):
-        if found["severity"] == "error" and found["code"].startswith("tensor-"):
-            return f"{found['file']}:{found['line']}: {found['message']}"
+        place = f"{found['file']}:{found['line']}"
+        if (
+            found["severity"] == "error"
+            and found["code"].startswith("tensor-")
+            and place not in latent
+        ):
+            return f"{place}: {found['message']}"
     return None
 
 
@@ -95,11 +100,12 @@ def main() -> int:
             from huggingface_hub import snapshot_download
 
             snapshot_download(case["hub"], allow_patterns=["*config.json"])
-        if noise := first_error(program, None, site):
+        latent = case.get("latent", [])
+        if noise := first_error(program, None, site, latent):
             count["noisy"] += 1
             print(f"false error  {table.stem}: {noise}")
         for bug in case["bug"]:
-            message = None if noise else first_error(program, bug, site)
+            message = None if noise else first_error(program, bug, site, latent)
             group = "in data" if bug.get("in_data") else "in source"
             count.update({group: 1, f"caught {group}": message is not None})
             if args.verbose:
