@@ -39,6 +39,8 @@ def write_test(folder: Path, path: Path, error: Diagnostic) -> Path | None:
     name, digest = name.strip("_").lower(), hashlib.sha256(repr(use).encode()).hexdigest()[:6]
     root = path.absolute().parents[use.module.count(".") + (path.stem == "__init__")]
     lines = _call(use) if use.build else _program(use, path.absolute().relative_to(root))
+    if root != Path.cwd() and root.is_relative_to(Path.cwd()):  # It may lie in a namespace package.
+        lines.insert(0, f"monkeypatch.syspath_prepend(ROOT / {os.path.relpath('.', root)!r})")
     text = _TEST.format(
         place=ascii(path.name)[1:-1],
         message=ascii(error.message)[1:-1],

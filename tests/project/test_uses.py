@@ -24,6 +24,7 @@ class Net(nn.Module):
 MOVED = MODEL.replace("ones(t, 1)", "ones(t, 1, device=x.device)")
 SINGLE = MOVED.replace("16 if wide else 8", "8")
 MENDED = SINGLE.replace("device=x.device", "device=x.device, dtype=x.dtype")
+SIBLING = "import pack.sizes\n"
 
 
 def errors(folder, model, settings=""):
@@ -94,10 +95,10 @@ def test_reproductions_fail_until_the_code_is_mended(folder):
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         return done.stdout.splitlines()[-1].partition(" in ")[0].partition(",")[0]
 
-    folder.write({"pack/__init__.py": "", "pack/model.py": MODEL, "train.py": script})
+    folder.write({"pack/sizes.py": "", "pack/model.py": SIBLING + MODEL, "train.py": script})
     assert folder.run("check", "--reproduce", "regressions")[0] == 1
     assert outcome() == "3 failed"
-    folder.write({"pack/model.py": MENDED, "train.py": script.replace("16", "8")})
+    folder.write({"pack/model.py": SIBLING + MENDED, "train.py": script.replace("16", "8")})
     assert outcome() == "3 passed"
 
 
