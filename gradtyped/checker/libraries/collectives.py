@@ -46,7 +46,8 @@ def _is_nccl(run: Run) -> bool:
         return bool(run.facts.store[_BACKEND] == "nccl")
     here, words = run.frames[0].module, (_START, "nccl", "gloo")
     here.asked_users.update(words)
-    names = {name for word in words for name in run.loader.holding(word)}
+    is_its_own = _START in here.index.whole.words  # A script that starts the group decides alone.
+    names = set() if is_its_own else {name for word in words for name in run.loader.holding(word)}
     modules = {here, *(module for name in names if (module := run.loader.load(name)))}
     nodes = [node for module in modules for node in ast.walk(module.tree)]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
