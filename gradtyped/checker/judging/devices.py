@@ -31,6 +31,7 @@ def what_moves(function: Function) -> Moves:
         return Moves.NOTHING
     # A helper takes its devices from its callers, which are followed into it.
     is_called = any(path[-1] == name for path in index.whole.calls)
+    is_called |= name.startswith("_") and not (owner or name.endswith("__"))
     is_meant = asks or function.syntax.words & _DEVICE_WORDS
     return Moves.ALL if is_meant and not is_called else Moves.WEIGHTS
 

@@ -68,10 +68,14 @@ class Module:
         return self._parsed.bindings
 
     def exports(self, name: str) -> bool | None:
-        """Whether `import *` takes the name, if it is here. None if `__all__` is computed."""
+        """Whether `import *` takes the name, if it is here. None if `__all__` may grow by it."""
         if self._exports is None:
             return not name.startswith("_")
-        return name in self._exports.names or (False if self._exports.is_complete else None)
+        # A decorator that registers a definition often adds it to `__all__`.
+        statements = self.bindings.by_name.get(name, ())
+        is_decorated = any(getattr(statement, "decorator_list", None) for statement in statements)
+        is_open = is_decorated or not self._exports.is_complete
+        return name in self._exports.names or (None if is_open else False)
 
     @cached_property
     def _exports(self) -> Exports | None:
