@@ -35,7 +35,7 @@ MOCKED = {
     *("pymeshlab", "pytorch_msssim", "skimage", "tensorly", "tinycudann"),
     *("torchvision", "trimesh", "ftfy", "tyro", "viser", "wandb", "xatlas"),
     *("nerfstudio.pipelines", "nerfstudio.viewer_legacy.viser", "torch.utils.tensorboard"),
-    *("nerfstudio.configs.dataparser_configs", "requests"),
+    *("nerfstudio.configs.dataparser_configs", "requests", "kornia_rs", "xxhash"),
 }
 FLOAT_INDEX = "tensors used as indices must be long"
 
@@ -260,6 +260,7 @@ def main() -> int:
         *(camera_cases, exporter_cases, field_cases, loss_cases),
         *(sampler_cases, polyhedron_cases, viewer_cases),
         *(unannotated.timm_cases, unannotated.open_clip_cases),
+        *(unannotated.kornia_cases, unannotated.geometric_cases),
         *(unannotated.diffusers_cases, unannotated.transformers_cases),
     ):
         for place, judge, *arguments in cases():

@@ -8,6 +8,7 @@ import torch
 from torch import ones, rand, zeros
 
 from benchmarks.real_code.evidence import Cases, Run, Unconfirmed, fails_at, raises
+from gradtyped.probing.gpu import available
 
 
 def without_storage(run: Run) -> Run:
@@ -21,27 +22,62 @@ def without_storage(run: Run) -> Run:
 
 
 def timm_cases() -> Cases:
+    from timm.models import coat, edgenext, gcvit, visformer
     from timm.models.mobilevit import LinearSelfAttention
 
     run = partial(LinearSelfAttention(8), rand(2, 8, 4, 5), x_prev=rand(2, 8, 4, 5))
     yield "timm/models/mobilevit.py:377", raises, run, "stride"
 
+    def unasserted() -> object:
+        with patch.object(coat, "_assert"), patch("timm.layers.patch_embed._assert"):
+            return coat.CoaT()(rand(1, 3, 224, 224))
+
+    yield "timm/models/coat.py:178", fails_at, unasserted, "invalid for input"
+    run = partial(edgenext.edgenext_base, downsample_block=True)
+    yield "timm/models/edgenext.py:107", fails_at, run, "divisible by groups"
+    run = partial(gcvit.GlobalContextVitStage(16, 1, 2, (7, 7), (7, 7)), rand(1, 5, 7, 9, 16))
+    yield "timm/models/gcvit.py:87", fails_at, run, "conv2d"
+    run = partial(visformer.visformer_small(vit_stem=True), rand(2, 3, 224, 224))
+    yield "timm/models/visformer.py:179", fails_at, run, "384"
+
+
+def kornia_cases() -> Cases:
+    from kornia.models.dexined import CoFusion
+    from kornia.models.smolvlm2.smolvlm2 import SmolVLM2
+
+    yield "kornia/models/dexined.py:83", fails_at, partial(CoFusion(2, 3), rand(1, 2, 5, 5)), "size"
+    run = partial(SmolVLM2(text_dim=16), rand(2, 5, 768), rand(2, 5, 16))
+    yield "kornia/models/smolvlm2/smolvlm2.py:45", fails_at, run, "size"
+
+
+def geometric_cases() -> Cases:
+    from torch_geometric.transforms import GDC
+    from torch_geometric.utils import ppr
+
+    def on_a_gpu() -> object:
+        found = Mock(return_value=([[0], [1]], [[1.0], [1.0]]))
+        index = Mock(device="cuda", get_csr=lambda: ((zeros(3), zeros(2)), None))
+        wrapper = Mock(return_value=Mock(sort_by=lambda _: [index]))
+        mocks = {"WITH_NUMBA": True, "_get_ppr_numba": found, "EdgeIndex": wrapper}
+        with available(), patch.multiple(ppr, **mocks):
+            edges, weights = torch.tensor([[0, 1], [1, 0]]).cuda(), ones(2).cuda()
+            diffuse = GDC().diffusion_matrix_approx
+            return diffuse(edges, weights, 2, "row", "ppr", alpha=0.1, eps=0.1)
+
+    yield "torch_geometric/transforms/gdc.py:307", fails_at, on_a_gpu, "device"
+
 
 def open_clip_cases() -> Cases:
     from open_clip.transformer import Attention
 
-    cosine, plain, real = Attention(8, 2, scaled_cosine=True), Attention(8, 2), torch.bmm
-    plain.use_fsdpa = False
+    layer, products = Attention(8, 2, scaled_cosine=True), iter([torch.matmul, torch.bmm])
 
-    def past_the_first(layer: torch.nn.Module) -> None:
-        products = iter([torch.matmul, real])
+    def past_the_first() -> None:
         with patch("torch.bmm", lambda a, b: next(products)(a, b)):
             layer(rand(2, 3, 8))
 
-    for layer, first, second in (cosine, 176, 186), (plain, 198, 203):
-        at = "open_clip/transformer.py"
-        yield f"{at}:{first}", fails_at, partial(layer, rand(2, 3, 8)), "3D tensor"
-        yield f"{at}:{second}", fails_at, partial(past_the_first, layer), "3D tensor"
+    yield "open_clip/transformer.py:176", fails_at, partial(layer, rand(2, 3, 8)), "3D tensor"
+    yield "open_clip/transformer.py:186", fails_at, past_the_first, "3D tensor"
 
 
 def mixes_samples(place: str, layer: torch.nn.Module, x: torch.Tensor) -> str:
@@ -105,8 +141,6 @@ def diffusers_cases() -> Cases:
 
 def transformers_cases() -> Cases:
     import transformers
-    from transformers.models.qwen3_omni_moe import modeling_qwen3_omni_moe as omni
-    from transformers.models.tvp.modeling_tvp import TvpVisualInputEmbedding
 
     def at(model: str, line: int) -> str:
         return f"transformers/models/{model}/modeling_{model}.py:{line}"
@@ -125,14 +159,6 @@ def transformers_cases() -> Cases:
     model = Mock(parameters=lambda: iter([zeros(1)]), esm_s_combine=Mock(size=[3]), esm_feats=4)
     run = partial(folding.compute_language_model_representations, model, zeros(1, 3))
     yield "transformers/models/esm/modeling_esmfold.py:2190", fails_at, run, "negative"
-
-    def thinker() -> object:
-        config = omni.Qwen3OmniMoeTextConfig(num_hidden_layers=1, vocab_size=10, num_experts=1)
-        return omni.Qwen3OmniMoeThinkerTextModel(config)(zeros(1, 3).long())
-
-    yield at("qwen3_omni_moe", 1417), fails_at, thinker, "73"
-    embedding = TvpVisualInputEmbedding(transformers.TvpConfig(hidden_size=8))
-    yield at("tvp", 273), fails_at, partial(embedding, rand(2, 1, 3, 3, 8)), "invalid for input"
 
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = transformers.VisualBertConfig(**sizes, visual_embedding_dim=4, bypass_transformer=True)

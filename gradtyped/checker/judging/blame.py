@@ -24,7 +24,7 @@ def blameless_callees(
 
 
 def _was_handed(run: Run, frame: Frame, code: Code, operands: list[Tensor], sizes: Dims) -> bool:
-    given = list(_arguments(run, frame))
+    given = list(tensors_given(run, frame))
     is_a_constructor = frame.function is not None and frame.function.name.endswith("__init__")
     if frame.has_shapes or is_a_constructor or not frame.module.is_project:
         return True
@@ -45,7 +45,7 @@ def _was_handed(run: Run, frame: Frame, code: Code, operands: list[Tensor], size
     return code.raises
 
 
-def _arguments(run: Run, frame: Frame) -> Iterator[Tensor]:
+def tensors_given(run: Run, frame: Frame) -> Iterator[Tensor]:
     for value in map(run.resolve, frame.matcher.values.values() if frame.matcher else ()):
         if not isinstance(value, Instance):
             parts = map(run.resolve, as_items(value) or (value,))

@@ -3,6 +3,7 @@
 import ast
 
 from gradtyped.checker.judging import paths
+from gradtyped.checker.judging.blame import tensors_given
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.records import Moves
@@ -10,7 +11,7 @@ from gradtyped.checker.state.run import DEVICE_TESTED, DROPPED, Run
 from gradtyped.checker.values.core import Instance
 from gradtyped.checker.values.definitions import Class, Function
 from gradtyped.checker.values.descriptions import quote
-from gradtyped.checker.values.tensors import Device, Placement, Tensor
+from gradtyped.checker.values.tensors import INPUT_DEVICE, Device, Placement, Tensor
 
 _DEVICE_WORDS = frozenset({"device", "cuda", "is_cuda"})
 
@@ -95,7 +96,11 @@ def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
     if other.device.is_gpu and other.device.cause is not None:
         need, message = Need.CPU, "works only on a GPU: {} meets {}, and {}"
     elif other.device.type == "cpu" and free.device.type is None:
-        if not _was_left_behind(run, other, is_assumed) or _is_up_to_a_library(run, free, other):
+        if (
+            _is_fetched_for_it(run, free)
+            or not _was_left_behind(run, other, is_assumed)
+            or _is_up_to_a_library(run, free, other)
+        ):
             return None
         need, message = Need.GPU, "works only on the CPU: {} meets {}, and {}"
     else:
@@ -169,6 +174,13 @@ def _is_up_to_a_library(run: Run, free: Tensor, on_the_cpu: Tensor) -> bool:
     code = next((f for f in reversed(run.frames) if not f.module.is_stub), run.frames[0]).module
     is_unmoved = on_the_cpu.registered and on_the_cpu.device.placement is Placement.DEFAULT
     return not (code.is_project or code is run.frames[0].module or free.registered or is_unmoved)
+
+
+def _is_fetched_for_it(run: Run, free: Tensor) -> bool:
+    """In a function that is handed a `.cpu()`, a device that is not known may well be that."""
+    given = (t.device for frame in run.frames[1:] for t in tensors_given(run, frame))
+    is_fetched = any(d.type == "cpu" and d.placement is Placement.FIXED for d in given)
+    return is_fetched and free.device is INPUT_DEVICE and not free.registered
 
 
 def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:
