@@ -65,7 +65,7 @@ class Builder(Prober):
             return self._once(scope, model["use"])
         subject = self._subject(scope, model["use"])
         signal.setitimer(signal.ITIMER_REAL, 0)
-        return self._probes.probe(subject, set()).results
+        return list(self._probes.probe(subject, set()).results)
 
     def _once(self, scope: dict[str, Any], use: dict[str, Any]) -> Results:
         outcome = self._subject(scope, use).run()

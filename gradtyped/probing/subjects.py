@@ -63,7 +63,7 @@ class Subject:
     def takes(self, name: str) -> bool:
         """Whether the model's constructor has this parameter."""
         kind = type(self.model)
-        return self.model is not None and name in inspect.signature(kind.__init__).parameters
+        return self.model is not None and name in inspect.signature(kind.__init__).parameters  # type: ignore[misc]
 
     def rebuilt(self, **changes: Any) -> nn.Module:
         """Another model like this one. Raises `Unknown` if it was not seen being built."""

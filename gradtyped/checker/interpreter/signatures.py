@@ -51,6 +51,6 @@ def declared_result(run: Run, function: Function, matcher: "matching.Matcher | N
 def _as_operator_result(op: Op, declared: Value, dtype: DTypes) -> Value:
     if isinstance(declared, tuple):
         return tuple(_as_operator_result(op, part, dtype) for part in declared)
-    if not isinstance(declared, Tensor):
+    if not (isinstance(declared, Tensor) and op.inputs):  # As for an optional one that is None.
         return declared
     return op.result(declared.shape, declared.dtype & dtype or declared.dtype)

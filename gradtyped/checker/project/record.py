@@ -162,7 +162,7 @@ def _seen(written: Any) -> Seen:
         return SeenGroup("list" if kind == "some" else kind, tuple(map(_seen, parts)))
     if array := array_in(written):
         return SeenArray(array.is_numpy, array.dtype, array.sizes)
-    return -1 if written == "int" else written  # type: ignore[no-any-return]
+    return -1 if written == "int" else written
 
 
 def _validate(data: Any) -> None:

@@ -191,8 +191,8 @@ def varied(
 
 def uses_in(module: Module, examples: Examples) -> Iterator[Use]:
     for entry in examples.uses:
-        texts = {key: tuple(entry[key]) for key in ("arguments", "imports")}
-        use = Use(module.name, entry["build"], entry["method"], set_up=entry["set_up"], **texts)
+        use = Use(module.name, entry["build"], entry["method"], tuple(entry["arguments"]))
+        use = use._replace(set_up=entry["set_up"], imports=tuple(entry["imports"]))
         try:
             if isinstance(ast.parse(use.expression, mode="eval").body, ast.Call):
                 yield use

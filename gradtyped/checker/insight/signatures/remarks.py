@@ -36,7 +36,7 @@ def remarked(
     assert not isinstance(node, ast.Lambda)
     owner = function.owner if node.name == "forward" else None
     # A layer's docstring speaks of its input and its output.
-    texts = _sections(node, lines, [*arguments], owner and ast.get_docstring(owner.node))
+    texts = _sections(node, lines, [*arguments], ast.get_docstring(owner.node) if owner else None)
     for name, shape in arguments.items():
         yield from _named(shape, _lists(texts.get(name, "")))
     for part in ast.walk(node):
