@@ -11,7 +11,7 @@ from gradtyped.checker import api
 from gradtyped.checker.api import Project, UsageError
 from gradtyped.cli.check import counted
 from gradtyped.cli.diffs import deliver
-from gradtyped.cli.options import add_entries, add_paths, add_python
+from gradtyped.cli.options import add_entries, add_paths, add_python, add_stop_after
 from gradtyped.cli.reading import Reading
 
 # Every command loads this module for its options, so the rest is imported where it is used.
@@ -34,21 +34,10 @@ def add_command(commands: Any) -> None:
     )
     add_paths(parser)
     parser.add_argument("--write", action="store_true", help="change the files, and print no diff")
-    parser.add_argument(
-        "--stop-after",
-        type=seconds,
-        metavar="SECONDS",
-        help="end the command, and keep what it ran",
-    )
+    add_stop_after(parser)
     add_python(parser)
     add_entries(parser)
     parser.set_defaults(run=run)
-
-
-def seconds(text: str) -> float:
-    if not 0 < float(text) < 1e9:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
-    return float(text)
 
 
 def run(options: argparse.Namespace) -> int:

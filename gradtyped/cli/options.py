@@ -34,3 +34,15 @@ def add_entries(parser: argparse.ArgumentParser) -> None:
         metavar="MODULE:EXPRESSION",
         help="a way in which the model is used, such as 'model:Net()(torch.zeros(2, 8))'",
     )
+
+
+def add_stop_after(
+    parser: argparse.ArgumentParser, effect: str = "end the command, and keep what it ran"
+) -> None:
+    parser.add_argument("--stop-after", type=seconds, metavar="SECONDS", help=effect)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < 1e9:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
+    return float(text)

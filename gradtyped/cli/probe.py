@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from gradtyped.checker.api import Project, Unreadable, UsageError
 from gradtyped.cli import check
-from gradtyped.cli.annotate import seconds
 from gradtyped.cli.check import counted
 from gradtyped.cli.formats import FORMATS
-from gradtyped.cli.options import add_paths, add_python
+from gradtyped.cli.options import add_paths, add_python, add_stop_after, seconds
 from gradtyped.cli.progress import Progress
 from gradtyped.cli.reproducing import write_test
 
@@ -46,7 +45,7 @@ def add_command(commands: Any) -> None:
         help="instead, run the whole command on a GPU, which is simulated if there is none",
     )
     check.add_reporting(parser)
-    parser.add_argument("--stop-after", type=seconds, metavar="SECONDS", help="end the command")
+    add_stop_after(parser, "end the command")
     parser.add_argument(
         "--time-limit",
         type=seconds,
@@ -92,9 +91,8 @@ def run(options: argparse.Namespace) -> int:
             f"nothing was probed: the command {how}, and had not {missed}. It must run in a "
             "Python that reads the PYTHONPATH that it is given"
         )
-    has_failed = ending.status not in (0, None) or ending.was_interrupted
     errors = _report(verdicts, options, f"The command {how}" if ending.status != 0 else None)
-    return 1 if errors else 2 if has_failed or not (verdicts.gpu or verdicts.calls) else 0
+    return 1 if errors else 2 if ending.has_failed or not (verdicts.gpu or verdicts.calls) else 0
 
 
 def _watch(project: Project, options: argparse.Namespace) -> tuple[Ending, list[Result]]:

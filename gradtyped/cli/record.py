@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gradtyped.checker.api import Project, UsageError
-from gradtyped.cli.annotate import seconds
 from gradtyped.cli.check import counted
-from gradtyped.cli.options import add_paths, add_python
+from gradtyped.cli.options import add_paths, add_python, add_stop_after
 
 _KEEPER = "recording.inside.keeper:Keeper"
 
@@ -25,12 +24,7 @@ def add_command(commands: Any) -> None:
         "that it shows to gradtyped-record.json. This runs your code, and edits none of it.",
     )
     add_paths(parser)
-    parser.add_argument(
-        "--stop-after",
-        type=seconds,
-        metavar="SECONDS",
-        help="end the command, and keep what it ran",
-    )
+    add_stop_after(parser)
     add_python(parser)
     parser.set_defaults(run=run)
 
@@ -47,15 +41,14 @@ def run(options: argparse.Namespace) -> int:
     with command.watching(options.command, options.stop_after, paths, _KEEPER) as (ending, results):
         record = keeping.record_of(project, folder, paths, results)
     how, shown = ending.told(options.stop_after), project.shown(target)
-    has_failed = ending.status not in (0, None) or ending.was_interrupted
     if not any(entries for table in record.files.values() for entries in table.values()):
         raise UsageError(
             f"nothing was recorded: the command {how}, and these files had held no array. It must "
             "run these very files, in a Python that reads the PYTHONPATH that it is given"
         )
-    if has_failed and target.exists():
+    if ending.has_failed and target.exists():
         raise UsageError(f"the command {how}, so {shown} is left as it was")
-    trimming.trim(record, options.paths, options.python, has_passed=not has_failed)
+    trimming.trim(record, options.paths, options.python, has_passed=not ending.has_failed)
     _write(target, record.text())
     totals = (
         counted(sum(len(table[f"{noun}s"]) for table in record.files.values()), noun)
@@ -64,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
     if ending.status != 0:
         print(f"The command {how}", file=sys.stderr)
     print("Recorded {}, {} and {} in {}".format(*totals, shown))
-    return 2 if has_failed else 0
+    return 2 if ending.has_failed else 0
 
 
 def _write(target: Path, text: str) -> None:

@@ -29,6 +29,10 @@ class Ending(NamedTuple):
     status: int | None
     was_interrupted: bool = False
 
+    @property
+    def has_failed(self) -> bool:
+        return self.status not in (0, None) or self.was_interrupted
+
     def told(self, seconds: float | None) -> str:
         """What the command did, in words. `seconds` is the time that it was given."""
         if self.status is None:
