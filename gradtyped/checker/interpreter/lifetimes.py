@@ -73,7 +73,8 @@ def forget_overridden(run: Run, instance: Instance) -> None:
 def _start_afresh(run: Run, root: Value) -> None:
     # An object that is no module has no `to`, so what it has left on the CPU may be meant for it.
     is_holder = isinstance(root, Instance) and not (root.cls.is_module or None in root.cls.mro)
-    left = [t for t in registered_tensors(run, root) if is_holder and t.device.type == "cpu"]
+    held = registered_tensors(run, root) if is_holder else []
+    left = [tensor for tensor in held if tensor.device.type == "cpu"]
     forget_placement(run, root, movable=True)
     forget_placement(run, tuple(left))
     for fact in DOOMED, SUSPECT:  # A mistake in the constructor is the constructor's.

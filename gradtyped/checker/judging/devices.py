@@ -178,9 +178,10 @@ def _is_up_to_a_library(run: Run, free: Tensor, on_the_cpu: Tensor) -> bool:
 
 def _is_fetched_for_it(run: Run, free: Tensor) -> bool:
     """In a function that is handed a `.cpu()`, a device that is not known may well be that."""
+    if free.device is not INPUT_DEVICE or free.registered:
+        return False
     given = (t.device for frame in run.frames[1:] for t in tensors_given(run, frame))
-    is_fetched = any(d.type == "cpu" and d.placement is Placement.FIXED for d in given)
-    return is_fetched and free.device is INPUT_DEVICE and not free.registered
+    return any(d.type == "cpu" and d.placement is Placement.FIXED for d in given)
 
 
 def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:

@@ -195,12 +195,13 @@ class Run:
         return self.given.uses_defaults
 
     def note_result(self, node: ast.stmt, value: Value) -> None:
+        if not self.frame.module.is_project:
+            return
         known = self.seen.known
-        is_lost = type(value) is Unknown or (
+        self.seen.has_trusted |= type(value) is Unknown or (
             type(value) is Tensor and self.sharpened(value).rank is None
         )
-        self.seen.has_trusted |= is_lost and self.frame.module.is_project
-        if self.frame.module.is_project and not known.get(node):
+        if not known.get(node):
             if type(value) is Tensor:
                 shape = self.facts.shape(value.shape)
                 known[node] = all(d.is_named if isinstance(d, Dim) else d.name for d in shape)

@@ -41,7 +41,7 @@ def checked(run: Run, model: Value, usual: Trial | None = None) -> Trial:
     lifetimes.forget_set_up(run, model, run.frame.module)
     run.seen.spent += run.heap.mark() - mark  # Copies of layers take few steps, but much time.
     run.given.free = max(run.given.free, Free.INPUTS)
-    trial = _trial(run, model, function, set(), usual, varies=usual is None)
+    trial = _trial(run, model, function, set(), usual)
     own = (f for f in trial.findings if f.code is Code.SHAPE and not f.change)
     if any(finding.is_in_a_layer or usual or _is_for_want_of_an_input(finding) for finding in own):
         # As a `context_dim` that differs from `dim` calls for the optional `context`.
@@ -83,13 +83,7 @@ def _with_optional_inputs(run: Run, model: Instance, function: Function) -> Iter
 
 
 def _trial(
-    run: Run,
-    model: Instance,
-    function: Function,
-    given: set[str],
-    usual: Trial | None = None,
-    *,
-    varies: bool = False,
+    run: Run, model: Instance, function: Function, given: set[str], usual: Trial | None = None
 ) -> Trial:
     """Optional arguments are left out, but for the first and those `given`."""
     spec, mark = function.node.args, run.heap.mark()
@@ -119,7 +113,7 @@ def _trial(
     inference = Inference(run, function, own, call, is_caller=True)
     inference.needs_a_batch = bool(usual and usual.passing and usual.passing.has_a_batch)
     trial = inference.best(stops=True)
-    if varies and (passing := trial.passing):
+    if usual is None and not given and (passing := trial.passing):
         trial.findings += variations.of_batch(run, call, passing)
         trial.findings += variations.of_precision(run, call, passing, model)
     attach_drafts(run, function, trial)
