@@ -107,8 +107,9 @@ def score(
     if not found:
         return [], []
     after = export(repository, case["fix"], folder / "after")
-    # A file's errors do not depend on which others are checked.
-    again = sorted({error["file"] for error in found if (after / error["file"]).exists()})
+    # What a file's check finds does not depend on which others are checked.
+    finders = {error.get("through", error["file"]) for error in found}
+    again = sorted(file for file in finders if (after / file).exists())
     standing = errors_in(after, again, options) if again else []
 
     def stands(error: dict) -> bool:

@@ -50,3 +50,4 @@ from .uses.stack import in_one_chunk as in_one_chunk
 from .uses.table import COLUMNS as COLUMNS
 from .uses.table import Cell as Cell
 from .uses.table import Row as Row
+from .uses.variations import precisions_of as precisions_of

@@ -36,7 +36,10 @@ class Baseline:
         self.path = path
         self._project = project
         self._is_written = is_written
-        self._old = Counter(() if is_written and not path.exists() else _read(path))
+        lines = [] if is_written and not path.exists() else [*_read(path)]
+        self._old = Counter(known for known, _ in lines)
+        # The file whose check finds each error. That may be another than the one that has it.
+        self._through = dict(lines)
         self._found: Counter[Known] = Counter()
         self._checked: set[str] = set()
         self.passed_over = 0
@@ -45,18 +48,19 @@ class Baseline:
     def mended(self) -> int:
         """How many of its errors are gone from the files that were checked."""
         gone = self._old - self._found
-        return sum(count for known, count in gone.items() if known.file in self._checked)
+        return sum(count for known, count in gone.items() if self._through[known] in self._checked)
 
     def new_in(self, report: Report) -> list[Diagnostic]:
         """Where it holds fewer errors of a kind than there are, any may be the new one."""
-        name = Path(os.path.relpath(report.path.resolve(), self.path.resolve().parent)).as_posix()
-        self._checked.add(name)
+        name, through = self._name(report.path), self._name(report.through or report.path)
+        self._checked.add(through)
         errors = [each for each in report.diagnostics if each.severity == "error"]
         tree = (
             api.Parsed(report.path, self._project.source(report.path)[0]).tree if errors else None
         )
         keys = {error: _known(name, tree, error) for error in errors if tree}
         self._found.update(keys.values())
+        self._through |= dict.fromkeys(keys.values(), through)
         new = []
         for each in report.diagnostics:
             if (key := keys.get(each)) is None:
@@ -73,18 +77,26 @@ class Baseline:
         folder = self.path.resolve().parent
         kept = [
             known
-            for known in self._old.elements()
-            if known.file not in self._checked and os.path.exists(folder / known.file)
+            for known in (self._old - self._found).elements()
+            if self._through[known] not in self._checked
+            and all(os.path.exists(folder / file) for file in (known.file, self._through[known]))
         ]
-        lines = (json.dumps(each._asdict()) for each in sorted([*kept, *self._found.elements()]))
+        lines = map(self._line, sorted([*kept, *self._found.elements()]))
         try:
             self.path.touch()
             api.replace(self.path, "".join(f"{line}\n" for line in lines).encode())
         except OSError as error:
             raise UsageError(f"cannot write the baseline {self.path}: {error.strerror}") from None
 
+    def _name(self, path: Path) -> str:
+        return Path(os.path.relpath(path.resolve(), self.path.resolve().parent)).as_posix()
 
-def _read(path: Path) -> Iterator[Known]:
+    def _line(self, known: Known) -> str:
+        through = self._through[known]
+        return json.dumps(known._asdict() | ({} if through == known.file else {"through": through}))
+
+
+def _read(path: Path) -> Iterator[tuple[Known, str]]:
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except FileNotFoundError:
@@ -100,7 +112,7 @@ def _read(path: Path) -> Iterator[Known]:
             yield _parsed(line, f"{path}:{number}")
 
 
-def _parsed(line: str, place: str) -> Known:
+def _parsed(line: str, place: str) -> tuple[Known, str]:
     try:
         fields = json.loads(line)
     except (ValueError, RecursionError):
@@ -108,7 +120,8 @@ def _parsed(line: str, place: str) -> Known:
     if not isinstance(fields, dict) or any(type(fields.get(f)) is not str for f in Known._fields):
         form = f"one JSON object with the texts {', '.join(Known._fields)}"
         raise UsageError(f"{place}: this is no line of a baseline, which is {form}")
-    return Known._make(fields[name] for name in Known._fields)
+    known = Known._make(fields[name] for name in Known._fields)
+    return known, str(fields.get("through", known.file))
 
 
 def _known(file: str, tree: ast.AST, error: Diagnostic) -> Known:

@@ -7,6 +7,7 @@ from typing import Any
 from gradtyped.checker.api import Code, Depth, Project, Report
 from gradtyped.cli.fixing import fix
 from gradtyped.cli.formats import FORMATS
+from gradtyped.cli.moving import with_errors_moved
 from gradtyped.cli.options import add_effort, add_entries, add_paths, add_python
 from gradtyped.cli.reading import Reading
 from gradtyped.cli.reproducing import write_test
@@ -79,14 +80,15 @@ def _check(options: argparse.Namespace) -> int:
         baseline = Baseline(path, plain, is_written=not options.baseline)
     is_fixed = not options.fix or fix(project, cache=options.cache, jobs=options.jobs)
     reading, reports, tests = Reading(plain), [], set[Path | None]()
-    for report in reading.reports(cache=options.cache, jobs=options.jobs):
+    for report in with_errors_moved(plain, reading.reports(cache=options.cache, jobs=options.jobs)):
         report = report._replace(diagnostics=baseline.new_in(report)) if baseline else report
         reports.append(report)
         for diagnostic in report.diagnostics:
             if options.output in FORMATS:
                 print(FORMATS[options.output](report, diagnostic))
             if options.reproduce:
-                tests.add(write_test(options.reproduce, report.path, diagnostic))
+                home = report.through or report.path
+                tests.add(write_test(options.reproduce, home, report.path, diagnostic))
     if baseline and options.write_baseline:
         baseline.write()
     if options.output == "sarif":
@@ -117,7 +119,7 @@ def _summary(reports: list[Report], reading: Reading, old: int) -> str:
     errors = [r.path for r in reports for each in r.diagnostics if each.severity == "error"]
     gaps = sum(each.code is Code.UNCHECKED for r in reports for each in r.diagnostics)
     unreadable = len(reading.unreadable) + reading.unreadable_imports
-    sources = counted(len(reports), "source file")
+    sources = counted(sum(not report.through for report in reports), "source file")
     if reports and not (errors or unreadable or gaps or old):
         return f"Success: no issues found in {sources}"
     missed = f", could not read {unreadable}" if unreadable else ""

@@ -38,6 +38,7 @@ def as_json(file: File | Report, diagnostic: Diagnostic) -> str:
             "hint": "\n".join(diagnostic.notes) or None,
             "code": diagnostic.code or "misc",
             "severity": diagnostic.severity,
+            **({"through": str(through)} if (through := getattr(file, "through", None)) else {}),
         }
     )
 

@@ -112,7 +112,7 @@ def _watch(project: Project, options: argparse.Namespace) -> tuple[Ending, list[
         "sources": [*map(str, paths)],
         "tests": [*map(str, tests)],
         "devices": project.settings.targets.devices,
-        "precisions": project.settings.targets.precisions,
+        "precisions": planning.precisions(project, watched),
         "tasks": tasks,
         "seconds": options.time_limit,
         "memory": options.memory_limit,
@@ -154,7 +154,7 @@ def _report(verdicts: Verdicts, options: argparse.Namespace, ending: str | None)
     for file, diagnostic, home in errors:
         print(FORMATS[options.output](file, diagnostic))
         if options.reproduce and home:
-            tests.add(write_test(options.reproduce, home, diagnostic))
+            tests.add(write_test(options.reproduce, home, file.path, diagnostic))
     lines = [*model_table(verdicts.table())][1:] if options.table else []
     lines += [ending] if ending else []
     if options.output == "text":

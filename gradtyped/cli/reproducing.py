@@ -23,8 +23,8 @@ def test_{name}(monkeypatch):
 """
 
 
-def write_test(folder: Path, path: Path, error: Diagnostic) -> Path | None:
-    """`path` has the error. A test that is already there is left as its user has kept it."""
+def write_test(folder: Path, path: Path, faulty: Path, error: Diagnostic) -> Path | None:
+    """`path` has the use, and `faulty` the error. A test that is already there stays as it is."""
     use = error.use
     if use is None or not use.is_complete or path.suffix != ".py":
         return None
@@ -36,7 +36,7 @@ def write_test(folder: Path, path: Path, error: Diagnostic) -> Path | None:
     if root != Path.cwd() and root.is_relative_to(Path.cwd()):  # It may lie in a namespace package.
         lines.insert(0, f"monkeypatch.syspath_prepend(ROOT / {os.path.relpath('.', root)!r})")
     text = _TEST.format(
-        place=ascii(f"{relative.as_posix()}:{error.line}")[1:-1],
+        place=ascii(f"{Path(os.path.relpath(faulty, root)).as_posix()}:{error.line}")[1:-1],
         message=ascii(error.message)[1:-1],
         root=Path(os.path.relpath(root, folder)).as_posix(),
         name=name,

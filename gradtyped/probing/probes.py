@@ -5,12 +5,11 @@ from __future__ import annotations
 import copy
 import importlib
 import itertools
-import re
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -192,7 +191,8 @@ def _otherwise(subject: Subject, passing: Outcome, moved: list[Result]) -> list[
     """`moved` holds the runs on a GPU."""
     results: list[Result] = []
     on_gpu = any("use" in last and not last["finding"] for last in moved[-1:])
-    for precision in _precisions(subject, passing.use["file"]):
+    by_file = subject.settings["precisions"]
+    for precision in by_file.get(os.path.realpath(passing.use["file"]), by_file[""]):
         words = "under autocast" if precision == "autocast" else f"in {precision}"
         cast = partial(devices.in_precision, subject, precision, on_gpu=on_gpu)
         results += _tried(precision, words, cast)
@@ -208,13 +208,6 @@ def _otherwise(subject: Subject, passing: Outcome, moved: list[Result]) -> list[
 def _backward(subject: Subject, passing: Outcome) -> list[Result]:
     go_back = partial(gradients.backward, subject, passing.shapes)
     return _tried("backward", "with a backward pass", go_back)
-
-
-def _precisions(subject: Subject, path: str) -> list[str]:
-    """A file that names autocast means to meet it."""
-    if subject.settings["precisions"] is not None or not subject.sources.has(path):
-        return subject.settings["precisions"] or []
-    return ["autocast"] if re.search(rb"(?m)^[^#\n]*\bautocast\b", Path(path).read_bytes()) else []
 
 
 def _tried(change: str, words: str, vary: Callable[[], Outcome | None]) -> list[Result]:

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gradtyped.checker.api import File, Project, Use
+from gradtyped.checker.api import File, Project, Unreadable, Use, precisions_of
 
 
 def task_of(project: Project, file: File) -> dict[str, Any] | None:
@@ -38,6 +39,17 @@ def _models(file: File) -> Iterator[dict[str, Any]]:
 
 def _can_be_built(use: Use) -> bool:
     return bool(use.build) and use.is_complete and (use.device, use.precision) == ("cpu", "float32")
+
+
+def precisions(project: Project, paths: list[Path]) -> dict[str, tuple[str, ...]]:
+    """Those to try in each file, and under "" in any other."""
+    found = {"": project.settings.targets.precisions or ()}
+    for path in paths:
+        with suppress(Unreadable):
+            project.bound_memory()
+            file = project.open(path)
+            found[str(path)] = precisions_of(file.module, project.settings.targets)
+    return found
 
 
 def interpreter(python: str | None) -> str:

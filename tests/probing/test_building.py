@@ -5,7 +5,9 @@ import pytest
 
 MODELS = """\
 import torch
-from torch import autocast, nn
+from torch import nn
+
+mixed = torch.autocast
 
 class Net(nn.Module):
     def __init__(self, width=8, gated=False):

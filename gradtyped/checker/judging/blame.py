@@ -1,13 +1,41 @@
-"""Whether a call is at fault for what fails inside its callee."""
+"""Whether a call is at fault for what fails inside its callee, and so where an error stands."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gradtyped.checker.sizes.shapes import Dims, plain
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.findings import Finding, Need
 from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.values.core import Instance, Value, as_items
 from gradtyped.checker.values.tensors import Tensor
+
+
+def placed(finding: Finding) -> Finding:
+    """From the deepest line of its own module that is at fault."""
+    here = finding.chain[0].module
+    start = max(i for i in _at_fault(finding) if finding.chain[i].module is here)
+    return _from(finding, start) if start and not finding.is_for_all_inputs else finding
+
+
+def in_another_file(finding: Finding) -> Finding | None:
+    """From the deepest line of the project that is at fault, if that is in another module.
+
+    A module that has made the layer which fails, or one of the sizes, has its part in the fault.
+    """
+    here = finding.chain[0].module
+    start = max((i for i in _at_fault(finding) if finding.chain[i].module.is_project), default=0)
+    parts = [finding.chain[start], *(size.origin for size, _ in finding.sizes)]
+    parts += finding.layers[-1:] * finding.is_in_a_layer
+    return None if any(site and site.module is here for site in parts) else _from(finding, start)
+
+
+def _at_fault(finding: Finding) -> range:
+    return range(max(len(finding.chain) - finding.blameless, 1))
+
+
+def _from(finding: Finding, start: int) -> Finding:
+    return replace(finding, chain=finding.chain[start:], caller=finding.chain[0])
 
 
 def blameless_callees(

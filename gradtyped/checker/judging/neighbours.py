@@ -57,8 +57,7 @@ def after_a_squeeze(changed: Trial, squeeze: Finding) -> list[Finding]:
         first = failure.chain[0]
         if failure.code is Code.SHAPE and failure.step >= squeeze.step:
             site = failure.chain[-1] if failure.module is first.module else first
-            words = f"with a batch of one, {site.module.place(site.node.lineno)} {failure.message}"
-            squeeze.notes = [Note.about(site, words)]
+            squeeze.notes = [Note("with a batch of one, ", site, f" {failure.message}")]
             squeeze.shows_as, squeeze.change = failure, failure.change
             squeeze.facts, squeeze.values = failure.facts, failure.values
             return [squeeze]

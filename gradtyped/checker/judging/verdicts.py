@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
-from copy import copy
 from typing import TYPE_CHECKING, Protocol
 
-from gradtyped.checker.judging import offers
+from gradtyped.checker.judging import blame, offers
 from gradtyped.checker.judging.intent import Intent
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN, Code
-from gradtyped.checker.state.findings import Finding, Need, Note, Site
+from gradtyped.checker.state.findings import Finding, Need, Site
 from gradtyped.checker.state.records import Construction
-from gradtyped.checker.values.descriptions import quote
 from gradtyped.checker.values.tensors import Tensor
 
 if TYPE_CHECKING:
@@ -50,7 +48,7 @@ class Judge:
 
     def errors(self, outcomes: Iterable[Outcome]) -> list[Finding]:
         """One mistake gives one error, though loops, callers and scenarios all reach it."""
-        own = [_placed(f) for one in outcomes for f in self.mistakes(one) if self._is_own(f)]
+        own = [blame.placed(f) for one in outcomes for f in self.mistakes(one) if self._is_own(f)]
         in_models = {_failing(f) for f in own if f.is_for_all_inputs}
         in_place = {_failing(f) for f in own if len(f.chain) == 1 and not f.is_for_all_inputs}
         by_line: dict[tuple[int, bool], list[Finding]] = {}
@@ -167,19 +165,6 @@ def _clearest(findings: list[Finding]) -> Finding:
     """The first, unless another of the same code names a use that can be run."""
     alike = (finding for finding in findings if finding.code is findings[0].code)
     return next((f for f in alike if f.use and f.use.is_complete), findings[0])
-
-
-def _placed(finding: Finding) -> Finding:
-    """At the deepest line of this module that is at fault."""
-    first, blamed = finding.chain[0], finding.chain[: len(finding.chain) - finding.blameless]
-    start = max((i for i, site in enumerate(blamed) if site.module is first.module), default=0)
-    if not start or finding.is_for_all_inputs:
-        return finding
-    placed = copy(finding)
-    placed.chain = finding.chain[start:]
-    call = f"{quote(first.module, first.node)} at {first.module.place(first.node.lineno)}"
-    placed.notes = [*finding.notes, Note.about(first, f"as reached from {call}")]
-    return placed
 
 
 def _failing(finding: Finding) -> tuple[ast.AST, bool]:

@@ -62,7 +62,7 @@ def go_backward(op: Op, outputs: Items, *, frees: bool) -> None:
     here = op.run.site
     for one in saved:
         if isinstance(site := op.facts.store.get(one), Site):
-            place = here.relative(site)
+            place = site.seen_from(here.module)
             culprit = "its own earlier call" if site == here else f"the backward pass at {place}"
             message = "goes through a graph that {} has freed: "
             remedy = "detach the tensor that both use, or compute it again"

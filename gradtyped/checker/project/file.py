@@ -76,11 +76,16 @@ class File:
         if self._suppression.starts_with_ignore:  # mypy drops the code, and forgets the comment.
             return []
         with self.consulting():
-            found = self.checker.check(self.module)
+            found = [d for d in self.checker.check(self.module) if not self._is_excused(d.deeper)]
         for line, cause in self._broken.items():
             message = f"this cell was not checked: {cause}"
             found.append(Diagnostic(line, 0, line, 0, "note", message, Code.UNCHECKED))
         return sorted((d for d in found if lines is None or d.line in lines), key=_place)
+
+    def _is_excused(self, deeper: Diagnostic | None) -> bool:
+        """An ignore comment on the line at fault holds for the calls that lead there."""
+        homes = (m for m in self.checker.loader.modules if deeper and str(m.path) == deeper.path)
+        return any(deeper and Suppression(m, (), set()).is_ignored(deeper) for m in homes)
 
     @contextmanager
     def consulting(self) -> Iterator[None]:

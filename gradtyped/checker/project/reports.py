@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,6 +37,8 @@ class Report(NamedTuple):
     depth: Depth
     unreadable_imports: list[Unreadable]
     coverage: Any = None
+    # The file whose check has found them, if that is another.
+    through: Path | None = None
 
     def cell_and_line(self, line: int) -> tuple[int | None, int]:
         return self.places[line]
@@ -61,7 +63,7 @@ class Reporter:
         inputs, digest, said, places, depth, coverage = record
         if digest != self._digests.of(path, Inputs(*inputs)):
             return None
-        diagnostics = _relinked(map(Diagnostic.from_json, said), self._digests.roots.path)
+        diagnostics = [_relinked(Diagnostic.from_json(d), self._digests.roots.path) for d in said]
         places = {line: (cell, inside) for line, (cell, inside) in places}
         return Report(path, diagnostics, places, Depth(*depth), [], coverage)
 
@@ -84,7 +86,7 @@ class Reporter:
         lacked_memory = file.module in file.checker.lacked_memory
         if self.records and not (unreadable or lacked_memory):
             inputs, digest = self._digests.after_check(file, diagnostics)
-            said = _relinked(diagnostics, self._digests.roots.name)
+            said = [_relinked(found, self._digests.roots.name) for found in diagnostics]
             record = inputs, digest, said, list(places.items()), depth, coverage
             self.records.write(self._key(path), record)
         return Report(path, diagnostics, places, depth, unreadable, coverage)
@@ -96,11 +98,12 @@ class Reporter:
         return f"{self._fingerprint} {settings} {self._digests.key(path)}"
 
 
-def _relinked(found: Iterable[Diagnostic], place: Callable[[str], object]) -> list[Diagnostic]:
-    return [
-        each._replace(links=tuple(to._replace(path=str(place(to.path))) for to in each.links))
-        for each in found
-    ]
+def _relinked(found: Diagnostic, place: Callable[[str], object]) -> Diagnostic:
+    return found._replace(
+        links=tuple(to._replace(path=str(place(to.path))) for to in found.links),
+        deeper=found.deeper and _relinked(found.deeper, place),
+        path=found.path and str(place(found.path)),
+    )
 
 
 def _cache_folder(project: Project) -> Path | None:

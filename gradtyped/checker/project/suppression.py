@@ -44,9 +44,10 @@ class Suppression:
         disabled = disabled_codes([{"disable_error_code": OPT_IN}, *self._sections, self._inline])
         disabled |= self._silenced
         shown = (found for found in diagnostics if (found.code or "misc") not in disabled)
-        return [found for found in shown if not self._is_ignored(found)]
+        return [found for found in shown if not self.is_ignored(found)]
 
-    def _is_ignored(self, diagnostic: Diagnostic) -> bool:
+    def is_ignored(self, diagnostic: Diagnostic) -> bool:
+        """By a comment on its lines."""
         lines = range(diagnostic.line, diagnostic.end_line + 1)
         covering = (self._ignores[line] for line in lines if line in self._ignores)
         return any(not codes or (diagnostic.code or "misc") in codes for codes in covering)

@@ -70,6 +70,12 @@ class Walker:
             found += level
         return found
 
+    def reaches(self, file: Path) -> bool:
+        """Whether a walk from the project's folder would give this file."""
+        steps = [step for step in file.parents if self._folder in step.parents]
+        is_out = self._is_excluded(file, "") or self.leaves_out(file.parent, within=self._folder)
+        return self._folder in file.parents and not (is_out or any(map(self._is_generated, steps)))
+
     def leaves_out(self, folder: Path, *, within: Path) -> bool:
         """Whether a walk from `within` would stop short of this folder."""
         steps = (step for step in (folder, *folder.parents) if within in step.parents)

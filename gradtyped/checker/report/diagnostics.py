@@ -31,10 +31,14 @@ class Diagnostic(NamedTuple):
     # For a `tensor-unchecked` note, that the code was read, though not with all its values.
     is_read: bool = False
     links: tuple[Link, ...] = ()
+    # The same error as it stands in another file of the project, whose `path` it then has.
+    deeper: "Diagnostic | None" = None
+    path: str = ""
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Self:
         found = cls(*fields)
         use = found.use and Use._make(tuple(f) if isinstance(f, list) else f for f in found.use)
         code, links = found.code and Code(found.code), tuple(map(Link._make, found.links))
+        found = found._replace(deeper=found.deeper and cls.from_json([*found.deeper]))
         return found._replace(code=code, notes=tuple(found.notes), use=use, links=links)

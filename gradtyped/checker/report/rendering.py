@@ -4,6 +4,7 @@ import ast
 import os
 from typing import Literal
 
+from gradtyped.checker.judging import blame
 from gradtyped.checker.report.diagnostics import Diagnostic, Link
 from gradtyped.checker.sizes.dims import Dim, Kind, Stated
 from gradtyped.checker.source.module import Module
@@ -11,10 +12,20 @@ from gradtyped.checker.state.findings import Finding, Note, Site
 from gradtyped.checker.values.descriptions import MAX_QUOTE, quote, source_text
 
 MAX_OPTIONS = 6
+# The path of an entry, which is in no file.
+ENTRY = "<entry>"
 
 
 def render(finding: Finding) -> Diagnostic:
     """The error stands at the start of the chain, where the file being checked has a say."""
+    error = _error(finding)
+    if deeper := blame.in_another_file(finding):
+        path = str(deeper.chain[0].module.path)
+        error = error._replace(deeper=_error(deeper)._replace(path=path))
+    return error
+
+
+def _error(finding: Finding) -> Diagnostic:
     first, *deeper = (site for site in finding.chain if site.module.is_project)
     last, here = deeper[-1] if deeper else first, first.module
     message = f"{_subject(last)} {finding.message}"
@@ -26,14 +37,16 @@ def render(finding: Finding) -> Diagnostic:
             verdict = f"fails with {finding.change}" if finding.change else "fails for every input"
         message = f"{_subject(first)} {verdict}: {message}"
         inside = f" in {last.function.name}" if last.function else ""
-        notes.append(_naming(f"that is{inside}", last, here))
-    origins = [note for pair in finding.sizes if (note := _origin(*pair, here))]
-    notes += ["; ".join(origins)] if origins else []
-    notes += (_declared(site, here) for site in finding.declared)
+        notes.append(Note(f"that is{inside} at ", last))
+    origins = [note for pair in finding.sizes if (note := _origin(*pair))]
+    notes += ["; ".join(_words(origin, here) for origin in origins)] if origins else []
+    notes += map(_declared, finding.declared)
     options = _options(finding, here)
-    notes += _with_options(finding, options, here)
+    notes += _with_options(finding, options)
     notes += finding.notes
-    links = [_link(note) for note in (*origins, *notes) if isinstance(note, Note)]
+    if (call := finding.caller) and call.module.path.name != ENTRY:
+        notes.append(Note(f"as reached from {quote(call.module, call.node)} at ", call))
+    links = [_link(note, here) for note in (*origins, *notes) if isinstance(note, Note)]
     links += options[:MAX_OPTIONS]
     error = at(first.node, "error", message)
     raises = (finding.shows_as or finding).code.raises and finding.is_enforced
@@ -42,14 +55,13 @@ def render(finding: Finding) -> Diagnostic:
         use = use._replace(annotated=tuple(dict.fromkeys(filter(None, annotated))))
     return error._replace(
         code=finding.code,
-        notes=tuple(map(str, notes)),
+        notes=tuple(_words(note, here) for note in notes),
         use=use,
-        # An entry is in no file.
         links=tuple(link for link in links if os.path.isabs(link.path)),
     )
 
 
-def _use(finding: Finding) -> list[str]:
+def _use(finding: Finding) -> list[str | Note]:
     use = finding.use
     if use is None:
         change = finding.change and f"it takes {finding.change} to fail"
@@ -87,7 +99,7 @@ def _subject(site: Site) -> str:
     return quote(module, node.func)
 
 
-def _origin(written: Dim, solved: Dim, here: Module) -> Note | None:
+def _origin(written: Dim, solved: Dim) -> Note | None:
     is_inferred = any(symbol.kind is Kind.INPUT for symbol in written.symbols)
     shown = written if written.is_known and not is_inferred else solved
     if written.origin is None or repr(shown) == "_":
@@ -97,7 +109,7 @@ def _origin(written: Dim, solved: Dim, here: Module) -> Note | None:
     source = (
         f"argument {node.arg}" if isinstance(node, ast.arg) else quote(written.origin.module, node)
     )
-    return _naming(f"{name} is from {source}", written.origin, here)
+    return Note(f"{name} is from {source} at ", written.origin)
 
 
 def _options(finding: Finding, here: Module) -> list[Link]:
@@ -112,13 +124,13 @@ def _options(finding: Finding, here: Module) -> list[Link]:
     ]
 
 
-def _with_options(finding: Finding, options: list[Link], here: Module) -> list[str]:
+def _with_options(finding: Finding, options: list[Link]) -> list[str | Note]:
     if options:
         named = ", ".join(option.text for option in options[:MAX_OPTIONS])
         rest = len(options) - MAX_OPTIONS
         return [f"with {named}" + f" and {rest} more" * (rest > 0)]
     if (site := finding.configured_at) is not None:
-        return [_naming("with the default options, which are first used", site, here)]
+        return [Note("with the default options, which are first used at ", site)]
     return []
 
 
@@ -128,18 +140,16 @@ def _line(stated: Stated, here: Module) -> str:
     return f"{os.path.relpath(stated.path, here.path.parent)}:{stated.line}"
 
 
-def _declared(site: Site, here: Module) -> str:
+def _declared(site: Site) -> Note:
     assert isinstance(site.node, ast.arg) and site.node.annotation
     annotation = quote(site.module, site.node.annotation)
-    return _naming(f"{site.node.arg} is declared as {annotation}", site, here)
+    return Note(f"{site.node.arg} is declared as {annotation} at ", site)
 
 
-def _naming(words: str, site: Site, here: Module) -> Note:
-    line = site.node.lineno
-    place = here.place(line) if site.module is here else f"{site.module.path.name}:{line}"
-    return Note.about(site, f"{words} at {place}")
+def _words(note: str | Note, here: Module) -> str:
+    return note if isinstance(note, str) else note.before + note.site.seen_from(here) + note.after
 
 
-def _link(note: Note) -> Link:
+def _link(note: Note, here: Module) -> Link:
     module, node, _ = note.site
-    return Link(str(note), str(module.path), *module.cell_and_line(node.lineno))
+    return Link(_words(note, here), str(module.path), *module.cell_and_line(node.lineno))

@@ -26,23 +26,21 @@ class Site(NamedTuple):
     node: ast.expr | ast.stmt | ast.arg
     function: Function | None
 
-    def relative(self, other: "Site") -> str:
-        """Another place, as a message at this one names it."""
-        line = other.node.lineno
-        is_here = other.module is self.module
-        return other.module.place(line) if is_here else f"{other.module.path.name}:{line}"
+    def seen_from(self, here: Module) -> str:
+        """As a message in that module names it."""
+        line, name = self.node.lineno, self.module.path.name
+        if self.module is here:
+            return here.place(line)
+        is_a_notebook = self.module.cell_starts
+        return f"{self.module.place(line)} of {name}" if is_a_notebook else f"{name}:{line}"
 
 
-class Note(str):
-    """Words that name a place, which they keep for an editor to link."""
+class Note(NamedTuple):
+    """Words around a place, which an editor links."""
 
+    before: str
     site: Site
-
-    @classmethod
-    def about(cls, site: Site, words: str) -> Note:
-        note = cls(words)
-        note.site = site
-        return note
+    after: str = ""
 
 
 class Doubt(enum.IntEnum):
@@ -113,9 +111,11 @@ class Finding:
     is_enforced: bool = True
     # Where the options were read, if it takes their defaults to fail.
     configured_at: Site | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str | Note] = field(default_factory=list)
+    # The call that leads to the chain, if that has been cut to begin where the fault is.
+    caller: Site | None = None
     # Where its sizes or its call come from, for want of a use to name.
-    story: str | None = None
+    story: str | Note | None = None
     # The one free choice by which its use differs from one that passes.
     change: str | None = None
     precision: str = "float32"

@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from gradtyped.checker.interpreter import expressions, names, statements
 from gradtyped.checker.report.diagnostics import Diagnostic
-from gradtyped.checker.report.rendering import render
+from gradtyped.checker.report.rendering import ENTRY, render
 from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.source.bindings import stored_names
 from gradtyped.checker.source.module import Module, Provenance
@@ -34,7 +34,7 @@ class _Source(Module):
     """The expression, so that messages can quote it. What it reads, its module depends on."""
 
     def __init__(self, home: Module, expression: str) -> None:
-        super().__init__(home.name, Path("<entry>"), expression, Provenance.PROJECT)
+        super().__init__(home.name, Path(ENTRY), expression, Provenance.PROJECT)
         self.uses, self.asked_users, self.data = home.uses, home.asked_users, home.data
         self.sought = home.sought
 
@@ -163,13 +163,16 @@ class NamedEntry:
     def _placed(self, finding: Finding) -> Diagnostic:
         """At the deepest place in the module, or else where that defines what the entry calls."""
         inside = [i for i, site in enumerate(finding.chain) if site.module is self.module]
-        finding = copy(finding)
-        finding.chain = finding.chain[max(inside, default=0) :]
-        error = render(finding)
+        chain, notes = (
+            finding.chain[max(inside, default=0) :],
+            [*finding.notes, f"with {self.title}"],
+        )
+        error = render(replace(finding, chain=chain, notes=notes))
         if inside:
-            return error._replace(notes=(*error.notes, f"with {self.title}"))
+            return error
         said = self._said("error", f"fails: {error.message}")
-        return said._replace(code=error.code, notes=error.notes, links=error.links)
+        said = said._replace(code=error.code, notes=error.notes[:-1])
+        return said._replace(links=error.links, deeper=error.deeper)
 
     def _said(self, severity: Literal["error", "note"], message: str) -> Diagnostic:
         bound = self.module.bindings.by_name

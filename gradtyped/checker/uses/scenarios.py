@@ -45,9 +45,8 @@ def of_call(run: Run, built: Built, asked: Asked) -> Scenario:
     run.heap.undo(0)
     if built.takes_models and site.module.is_a_test:  # They need only serve the test's own calls.
         found.findings = [finding for finding in found.findings if finding.is_about_moving]
-    call, place = quote(site.module, site.node), site.module.place(site.node.lineno)
     # Layers that the call hands in are as likely to be at fault as the class.
-    story = Note.about(site, f"with the sizes from {call} at {place}")
+    story = Note(f"with the sizes from {quote(site.module, site.node)} at ", site)
     _tell(found.findings, site.module, story, at_the_call=built.takes_models)
     return found
 
@@ -221,11 +220,14 @@ def _start_at(run: Run, site: Site) -> None:
     run.watch = Watch(calls=run.watch.calls) if run.watch and run.watch.calls is not None else None
 
 
-def _tell(findings: list[Finding], here: Module, story: str, *, at_the_call: bool = False) -> None:
+def _tell(
+    findings: list[Finding], here: Module, story: str | Note, *, at_the_call: bool = False
+) -> None:
     """Each stands at the deepest place in this module, since no input is to blame."""
     for finding in findings:
         start = max(i for i, site in enumerate(finding.chain) if site.module is here)
-        start = 0 if at_the_call and not finding.change else start
+        if at_the_call and not finding.change:
+            start, finding.blameless = 0, len(finding.chain) - 1
         finding.chain = finding.chain[start:]
         finding.is_for_all_inputs = True
         finding.story = story if start else None
