@@ -146,7 +146,7 @@ def _note_write(
     """A fact ends with its branch or loop, so the graphs that are at hand are marked as well."""
     sites = (storage.saved_at for storage in storages if isinstance(storage.saved_at, Site))
     with run.capturing() as found:
-        paths.fail(run, Code.GRAD, message, max(map(run.site.relative, sites)))
+        paths.fail(run, Code.GRAD, message, max(s.seen_from(run.site.module) for s in sites))
     if not found:
         return None
     write = Write(storages, next_serial(), found[0], _is_in_evaluation(run))
