@@ -1,9 +1,10 @@
 """A model's constructor and `forward` are interpreted once for arguments that look the same."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import Any, TypeVar
 
-from gradtyped.checker.sizes.dims import Dim
+from gradtyped.checker.sizes.dims import Atom, Compound, Dim, Kind, Symbol
+from gradtyped.checker.sizes.shapes import Variadic
 from gradtyped.checker.state.recordings import Recording
 from gradtyped.checker.state.run import CHANGED, DOOMED, Run
 from gradtyped.checker.values.core import (
@@ -23,7 +24,11 @@ from gradtyped.checker.values.core import (
 from gradtyped.checker.values.definitions import Function, Partial
 from gradtyped.checker.values.tensors import DType, Saved, Tensor
 
+T = TypeVar("T")
+
 _LAYER_NUMBERS = ("layer_id", "layer_idx", "layer_index")
+# These stand for themselves. A bool or a float would be taken for the int that it equals.
+_PLAIN = frozenset({int, str, type(None)})
 
 
 def call(run: Run, function: Function, values: Keywords, follow: Callable[[], Value]) -> Value:
@@ -38,7 +43,9 @@ def call(run: Run, function: Function, values: Keywords, follow: Callable[[], Va
         run.facts.store.get(CHANGED),
         run.is_building_a_spec,
     )
-    key = context, tuple(values), looks.of(tuple(values.values()))
+    key: Items = context, tuple(values), looks.of(tuple(values.values()))
+    if looks.has_hidden_sizes:
+        key += tuple(value for value in looks.objects if type(value) is Symbol)
     run.steps += len(looks.objects) // 24
     if looks.has_closure or DOOMED in run.facts.store:
         return follow()
@@ -63,7 +70,10 @@ def call(run: Run, function: Function, values: Keywords, follow: Callable[[], Va
 
 
 class _Looks:
-    """All that a call can tell of its arguments. `objects` are those with an identity."""
+    """All that a call can tell of its arguments. `objects` are those with an identity.
+
+    So are sizes without a name: what holds for one of them holds for any other.
+    """
 
     def __init__(self, run: Run, *, numbers_matter: bool) -> None:
         self.run = run
@@ -72,27 +82,32 @@ class _Looks:
         self.has_numbers = False
         self.objects: list[Value] = []
         self.has_closure = False
-        self._places: dict[int, int] = {}
+        # Whether an unknown value may hold some of the nameless sizes, unseen.
+        self.has_hidden_sizes = False
+        self._places: dict[int, object] = {}
+        self._nameless = 0
 
     def of(self, value: Value) -> object:
         kind = type(value)
         if kind in CONSTANT_TYPES:
             return kind, value
-        if kind is tuple:
-            return (), *map(self.of, cast(Items, value))
+        if type(value) is tuple:
+            return (), *[part if type(part) in _PLAIN else self.of(part) for part in value]
         if type(value) is Dim:
-            history = value.inserted, value.negated, value.is_batch, value.parts, value.stated
-            return value.constant or self.run.facts.size(value), history
+            size = value.constant or self._solved(value, self.run.facts.size(value), self._size)
+            parts = value.parts and self.of(value.parts)
+            return size, value.inserted, value.negated, value.is_batch, parts, value.stated
         if (resolved := self.run.resolve(value)) is not value:
             return self.of(resolved)
+        self._nameless += kind is Variadic
         if id(value) in self._places:
             return self._places[id(value)]
         if type(value) is Tensor:
             self._meet(value)
-            shape = tuple(map(self.of, self.run.facts.shape(value.shape)))
+            shape = self._solved(value.shape, self.run.facts.shape(value.shape), self.of)
             device, saved = value.device, value.history.saved
             place = device.type, device.index, id(device.placement), device.cause
-            origin = value.history._replace(saved=())
+            origin = value.history._replace(saved=()) if saved else value.history
             traits = value.layout, value.grad, origin, value.reach and value.reach.most
             return shape, value.dtype, place, traits, value.registered, *map(self.of, saved)
         if kind is Saved:
@@ -111,13 +126,39 @@ class _Looks:
             return type(value), value.store.is_shared, inside
         return self._other(value)
 
+    def _solved(self, written: T, solved: T, looks_of: Callable[[T], object]) -> object:
+        """The call may hand on either form, so a replay must find its like for both."""
+        before, looks = self._nameless, looks_of(solved)
+        is_enough = solved is written or self._nameless == before
+        return looks if is_enough else (looks, looks_of(written))
+
+    def _size(self, size: Dim) -> object:
+        if size.constant is not None:
+            return size.constant
+        return frozenset([(k, *map(self._atom, monomial)) for monomial, k in size.terms.items()])
+
+    def _atom(self, atom: Atom) -> object:
+        if not any(map(_is_nameless, atom.symbols)):
+            return atom
+        if isinstance(atom, Compound):
+            is_exact = atom in self.run.facts.store
+            return atom.operator, self._size(atom.left), self._size(atom.right), is_exact
+        assert isinstance(atom, Symbol)
+        self._nameless += 1
+        return self._places.get(id(atom)) or self._meet(atom), atom.minimum, atom.owner
+
     def _other(self, value: Value) -> object:
+        if isinstance(value, Variadic) and not (value.name or value.varying):
+            self._meet(value)
+            sizes = value.length, value.count_of_elements, *value.known_axes
+            return Variadic, value.is_mask, value.is_read, self.of(sizes)
         if isinstance(value, External):
             return External, value.path
         if isinstance(value, Unknown):
             facts = self.run.facts.store
             known = facts.get((value, bool)), facts.get((value, None))
             if type(value) is not Unknown or not value.is_untouched or value.is_setting:
+                self.has_hidden_sizes |= not (value.is_setting or value.is_untouched)
                 return value, known
             self._meet(value)
             return value.type, value.free, value.is_input, value.place, value.source is None, known
@@ -145,8 +186,13 @@ class _Looks:
         return {**table, **dict.fromkeys(numbers, ...)} if numbers else table
 
     def _table(self, entries: Mapping[Any, Value]) -> object:
-        return tuple(entries), *map(self.of, entries.values())
+        return tuple(entries), self.of(tuple(entries.values()))
 
-    def _meet(self, value: Value) -> None:
-        self._places[id(value)] = len(self.objects)
+    def _meet(self, value: Value) -> object:
+        place = self._places[id(value)] = ..., len(self.objects)
         self.objects.append(value)
+        return place
+
+
+def _is_nameless(symbol: Symbol) -> bool:
+    return symbol.kind is Kind.UNKNOWN and not (symbol.name or symbol.varying)

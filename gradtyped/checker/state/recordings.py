@@ -175,7 +175,7 @@ class _Copier:
         return new
 
     def _size(self, size: Dim) -> Dim:
-        if size.constant is not None or all(s.serial < self.start for s in size.symbols):
+        if all(s.serial < self.start and self.copies.get(id(s), s) is s for s in size.symbols):
             return size
         self.renamed += len(size.terms) > 1
         renamed = size.substitute(lambda symbol: Dim({(self.copy(symbol),): 1}))

@@ -111,8 +111,9 @@ def _trial(
 
     own = {name: value for name, value in values.items() if name not in defaults}
     inference = Inference(run, function, own, call, is_caller=True)
-    inference.needs_a_batch = bool(usual and usual.passing and usual.passing.has_a_batch)
-    trial = inference.best(stops=True)
+    earlier = usual and usual.passing
+    inference.needs_a_batch = bool(earlier and earlier.has_a_batch)
+    trial = (earlier and inference.as_in(earlier)) or inference.best(stops=True)
     if usual is None and not given and (passing := trial.passing):
         trial.findings += variations.of_batch(run, call, passing)
         trial.findings += variations.of_precision(run, call, passing, model)

@@ -75,6 +75,19 @@ class Inference:
         is_worth_guessing = self._is_one_tensor(main) and first.steps <= self.run.budget
         return self._for_any_rank(main, first) if is_worth_guessing else first
 
+    def as_in(self, earlier: Trial) -> Trial | None:
+        """On the tensors of a call that passed, if they pass here too. Then no rank is sought."""
+        given = ((name, earlier.values[name]) for name in self.inputs)
+        tensors = {n: v for n, v in given if isinstance(v, Tensor) and v.rank is not None}
+        if not tensors:
+            return None
+        values = self.values | tensors
+        trial = attempt(self.run, self.call, values, Inquiry(stops=True))
+        is_alike = trial.shapes.keys() == earlier.shapes.keys()
+        is_alike &= trial.has_a_batch == earlier.has_a_batch
+        is_clean = is_alike and not (trial.failed or trial.findings or trial.inquiry.losses)
+        return trial if is_clean else None
+
     def _is_one_tensor(self, name: str) -> bool:
         value = self.values[name]
         return not isinstance(value, Unknown) or value.attributes.keys() <= _TENSOR_ATTRIBUTES
