@@ -20,7 +20,7 @@ from gradtyped.checker.interpreter import (
     subscripts,
 )
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.state.run import SOME_PASSES, PathEnded, Run
+from gradtyped.checker.state.run import FINAL, SOME_PASSES, PathEnded, Run
 from gradtyped.checker.values.core import (
     Choice,
     Dict,
@@ -46,9 +46,11 @@ def evaluate(run: Run, node: ast.expr) -> Value:
         return Unknown()
     run.nesting += 1
     try:
-        value = run.resolve(_EVALUATORS.get(type(node), _anything)(run, node))
+        value = _EVALUATORS.get(type(node), _anything)(run, node)
     finally:
         run.nesting -= 1
+    if type(value) not in FINAL:
+        value = run.resolve(value)
     if run.watch:
         run.watch.observe(run, node, value)
     return value

@@ -1,5 +1,7 @@
 """Lower bounds of symbolic sizes."""
 
+import math
+
 from gradtyped.checker.sizes.dims import Atom, Compound, Dim, Symbol, product
 
 
@@ -11,8 +13,8 @@ def lower_bound(dim: Dim, *, typical: bool) -> int | None:
     """
     if dim.constant is not None:
         return dim.constant
-    found = _by_atoms(dim, typical), _by_relaxing_a_division(dim, typical)
-    return max((bound for bound in found if bound is not None), default=None)
+    one, other = _by_atoms(dim, typical), _by_relaxing_a_division(dim, typical)
+    return other if one is None else one if other is None else max(one, other)
 
 
 def at_least(dim: Dim, bound: int, *, typical: bool = True) -> bool:
@@ -22,12 +24,19 @@ def at_least(dim: Dim, bound: int, *, typical: bool = True) -> bool:
 
 def _by_atoms(dim: Dim, typical: bool) -> int | None:
     """Write each atom as its bound plus a natural number: no term may then be negative."""
-    shifted: dict[Atom, Dim] = {}
-    for atom in set(dim.atoms):
-        bound = _atom_bound(atom, typical)
-        if bound is None:
+    bounds: dict[Atom, int] = {}
+    for atom in dim.atoms:
+        if (bound := _atom_bound(atom, typical)) is None:
             return None
-        shifted[atom] = Dim({(atom,): 1}) + bound
+        bounds[atom] = bound
+    # Two cases need no expansion, since shifting adds only to terms of a lower degree.
+    degree = max(map(len, dim.terms))
+    negative = [len(monomial) for monomial, k in dim.terms.items() if k < 0 and monomial]
+    if degree in negative:
+        return None
+    if not negative and (degree == 1 or min(bounds.values()) >= 0):
+        return sum([k * math.prod(map(bounds.__getitem__, m)) for m, k in dim.terms.items()])
+    shifted = {atom: Dim({(atom,): 1}) + bound for atom, bound in bounds.items()}
     terms = (product(shifted[atom] for atom in monomial) * k for monomial, k in dim.terms.items())
     total = sum(terms, Dim.of(0))
     if any(k < 0 for monomial, k in total.terms.items() if monomial) or total.symbols - dim.symbols:

@@ -238,7 +238,8 @@ class Dim:
         return hash(frozenset(self.terms.items()) if self.constant is None else self.constant)
 
     def __add__(self, other: int | Dim) -> Dim:
-        other = Dim.of(other)
+        if not isinstance(other, Dim):
+            other = Dim.of(other)
         if other.constant == 0 or self.constant == 0:
             total = Dim(self.terms or other.terms)
         elif self.constant is not None and other.constant is not None:
@@ -257,13 +258,14 @@ class Dim:
         return negative
 
     def __sub__(self, other: int | Dim) -> Dim:
-        return self + -Dim.of(other)
+        return self + -other
 
     def __rsub__(self, other: int) -> Dim:
         return -self + other
 
     def __mul__(self, other: int | Dim) -> Dim:
-        other = Dim.of(other)
+        if not isinstance(other, Dim):
+            other = Dim.of(other)
         if other.constant == 1 or self.constant == 1:
             result = Dim((self if other.constant == 1 else other).terms)
         elif self.constant is not None and other.constant is not None:
@@ -309,8 +311,11 @@ class Dim:
             found = replace(atom)
             return Dim({(atom,): 1}) if found is None else found
 
-        terms = (product(map(rebuilt, monomial)) * k for monomial, k in self.terms.items())
-        return sum(terms, Dim({}))
+        parts = [(product(map(rebuilt, monomial)), k) for monomial, k in self.terms.items()]
+        total = _from_terms([(m, k * j) for part, k in parts for m, j in part.terms.items()])
+        for part, _ in parts:
+            total.stated = total.stated | part.stated if part.stated else total.stated
+        return total
 
     def value_at(self, point: Mapping[Symbol, int]) -> int:
         """A division by 0 counts as 0."""
@@ -370,6 +375,8 @@ def common_factor(*dims: Dim) -> Dim:
 
 def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
     """The polynomial that times `divisor` is `dividend`, by long division."""
+    if divisor.constant == 1:
+        return Dim(dividend.terms)
     lead = max(divisor.terms, key=_graded)
     quotient, rest = Dim({}), dividend
     for _ in range(MAX_TERMS + 1):
@@ -393,7 +400,9 @@ def _graded(monomial: Monomial) -> tuple[int, list[int]]:
 
 
 def _constant(value: int) -> Dim:
-    return Dim.of(value) if abs(value) <= MAX_COEFFICIENT else Dim.unknown(minimum=None)
+    if abs(value) > MAX_COEFFICIENT:
+        return Dim.unknown(minimum=None)
+    return Dim({(): value} if value else {})
 
 
 def _from_terms(items: Iterable[tuple[Monomial, int]]) -> Dim:

@@ -26,7 +26,13 @@ class FactsView:
             return dim
         if not self.known.keys().isdisjoint(dim.symbols):
             dim = dim.substitute(self._solution)
-        return self._cancel_exact_divisions(dim)
+        for monomial, factor in dim.terms.items():
+            for atom in monomial:
+                if type(atom) is Compound and atom in self.known:  # An exact division may cancel.
+                    rest = Dim({without(monomial, (atom,)) or (): factor})
+                    if (times := exact_quotient(rest, atom.right)) is not None:
+                        return self.size(dim - Dim({monomial: factor}) + times * atom.left)
+        return dim
 
     def shape(self, shape: Shape) -> Shape:
         """The shape with its run spelled out as far as it is known."""
@@ -60,12 +66,3 @@ class FactsView:
     def _solution(self, symbol: Symbol) -> Dim | None:
         found = self.known.get(symbol)
         return None if found is None else self.size(found)
-
-    def _cancel_exact_divisions(self, dim: Dim) -> Dim:
-        for monomial, factor in dim.terms.items():
-            for atom in monomial:
-                if isinstance(atom, Compound) and atom in self.known:
-                    rest = Dim({without(monomial, (atom,)) or (): factor})
-                    if (times := exact_quotient(rest, atom.right)) is not None:
-                        return self.size(dim - Dim({monomial: factor}) + times * atom.left)
-        return dim

@@ -73,7 +73,7 @@ class Side:
 
     def __init__(self, run: Run, changes: Changes) -> None:
         self.changes = changes
-        self.replaced = self.view(run.replaced)
+        self.replaced = run.replaced
         self.facts = FactsView(self.view(run.facts.store))
 
     def view(self, store: Store) -> Any:
@@ -85,8 +85,8 @@ class Side:
         return entry[1][key] if entry and key in entry[1] else store.get(key, MISSING)
 
     def resolve(self, value: Value) -> Value:
-        while type(value) is Tensor and self.replaced.get(value, MISSING) is not MISSING:
-            value = self.replaced[value]
+        while type(value) is Tensor and (later := self.get(self.replaced, value)) is not MISSING:
+            value = later
         if isinstance(value, NARROWABLE) and value in self.facts.known:
             return self.resolve(self.facts.known[value])
         return value

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from gradtyped.checker.sizes.dims import Dim, Symbol
-from gradtyped.checker.sizes.shapes import Shape
+from gradtyped.checker.sizes.shapes import Shape, rank_of
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.state.facts import Facts
 from gradtyped.checker.state.findings import Doubt, Finding, Site
@@ -59,7 +59,8 @@ CHANGED = "changed"
 # The fact that only some of a loop's passes take this path, and perhaps not the first.
 SOME_PASSES = "some passes"
 
-_PLAIN = frozenset({int, str, tuple, type(None), Dim, Instance, External, Function, Class, bool})
+# The kinds of value that `resolve` leaves as they are.
+FINAL = frozenset({int, str, tuple, type(None), Dim, Instance, External, Function, Class, bool})
 
 
 class Path(NamedTuple):
@@ -220,7 +221,7 @@ class Run:
             matcher = self.frame.matcher
             has_tensors = matcher is not None and Tensor in map(type, matcher.values.values())
             self.seen.trusted += has_tensors and DOOMED not in self.facts.store
-        elif type(value) is Tensor and self.sharpened(value).rank is None:
+        elif type(value) is Tensor and rank_of(self.facts.shape(value.shape)) is None:
             self.seen.trusted += not getattr(value.shape[0], "is_mask", False)
         if not known.get(node):
             if type(value) is Tensor:
@@ -244,7 +245,7 @@ class Run:
         if kind is Tensor:
             while value in self.replaced:
                 value = self.replaced[value]
-        elif kind not in _PLAIN and isinstance(value, NARROWABLE):
+        elif kind not in FINAL and isinstance(value, NARROWABLE):
             if kind is Unknown and value.lasting:  # type: ignore[union-attr]
                 value = self._twin(value)  # type: ignore[arg-type]
             if value in self.facts.store:
@@ -279,12 +280,10 @@ class Run:
 
     def sharpened(self, tensor: Tensor) -> Tensor:
         """The tensor with what the facts say about its shape filled in."""
-        if not self.facts.store or all(
-            type(d) is Dim and d.constant is not None for d in tensor.shape
-        ):
+        if not self.facts.store:
             return tensor
-        shape = self.facts.shape(tensor.shape)
-        shape = tuple(self.facts.sharpened(d) if isinstance(d, Dim) else d for d in shape)
+        shape, sharpened = self.facts.shape(tensor.shape), self.facts.sharpened
+        shape = tuple([sharpened(d) if type(d) is Dim and not d.constant else d for d in shape])
         return tensor if shape == tensor.shape else tensor.with_shape(shape)
 
     def replace(self, tensor: Tensor, changed: Tensor) -> Tensor:

@@ -97,7 +97,7 @@ class Function:
     def keyword_names(self) -> frozenset[str]:
         return frozenset(arg.arg for arg in (*self.node.args.args, *self.node.args.kwonlyargs))
 
-    @property
+    @cached_property
     def is_forward(self) -> bool:
         return self.name.endswith(".forward")
 
@@ -216,12 +216,16 @@ class Class:
     def path(self) -> str:
         return f"{self.module.name}.{self.name}"
 
-    @property
+    @cached_property
     def known_mro(self) -> list[Class]:
         return [cls for cls in self.mro if cls is not None]
 
     def defines(self, name: str) -> bool:
-        return any(cls is not None and name in cls.bindings.by_name for cls in self.mro)
+        return name in self._defined
+
+    @cached_property
+    def _defined(self) -> frozenset[str]:
+        return frozenset(name for cls in self.known_mro for name in cls.bindings.by_name)
 
     def has_method(self, name: str) -> bool:
         bindings = (cls.bindings.by_name.get(name, ()) for cls in self.known_mro)

@@ -14,17 +14,8 @@ if TYPE_CHECKING:
 class Hint:
     """An annotation. The base class says nothing, as `Any` does."""
 
-    @property
-    def parts(self) -> tuple[Hint, ...]:
-        return ()
-
-    @property
-    def has_tensor(self) -> bool:
-        return any(part.has_tensor for part in self.parts)
-
-    @property
-    def has_shape(self) -> bool:
-        return any(part.has_shape for part in self.parts)
+    parts: tuple[Hint, ...] = ()
+    has_tensor = has_shape = False
 
     @property
     def spliced_names(self) -> set[str]:
@@ -41,14 +32,7 @@ class TensorHint(Hint):
     def __init__(self, type: TensorType, array: Class | None = None) -> None:
         self.type = type
         self.array = array
-
-    @property
-    def has_tensor(self) -> bool:
-        return True
-
-    @property
-    def has_shape(self) -> bool:
-        return self.type.shape_text != "..."
+        self.has_tensor, self.has_shape = True, type.shape_text != "..."
 
     @property
     def spliced_names(self) -> set[str]:
@@ -61,10 +45,7 @@ class NumpyHint(Hint):
 
     def __init__(self, type: TensorType) -> None:
         self.type = type
-
-    @property
-    def has_tensor(self) -> bool:
-        return True
+        self.has_tensor = True
 
 
 def _factors(size: Expression | None) -> list[Expression | None]:
@@ -99,11 +80,9 @@ class ClassHint(Hint):
 
 class CompoundHint(Hint):
     def __init__(self, *parts: Hint) -> None:
-        self._parts = parts
-
-    @property
-    def parts(self) -> tuple[Hint, ...]:
-        return self._parts
+        self.parts = parts
+        self.has_tensor = any(part.has_tensor for part in parts)
+        self.has_shape = any(part.has_shape for part in parts)
 
 
 class UnionHint(CompoundHint):
