@@ -43,6 +43,7 @@ class _Table(Watch):
     def __init__(self, scenarios: Scenarios) -> None:
         super().__init__()
         self.entries, self.parts = scenarios.entries, dict[ast.ClassDef, Draft]()
+        self._working: dict[int, Attempt | None] = {}
         self.wholes = filter(None, map(self.working, scenarios.passing))
 
     def observe(self, run: Run, node: ast.expr, value: Value) -> None:
@@ -60,8 +61,11 @@ class _Table(Watch):
 
     def working(self, draft: Draft | None) -> Attempt | None:
         """With the smallest input that leaves nothing in doubt."""
-        if draft is None:
-            return None
+        if draft and id(draft) not in self._working:
+            self._working[id(draft)] = self._search(draft)
+        return self._working.get(id(draft))
+
+    def _search(self, draft: Draft) -> Attempt | None:
         for scale in 0, SCALES[0]:
             found = Search(self.new_run, draft).find(Filling(scale=scale), attrgetter("passes"))
             if not found or _works(found):
@@ -85,8 +89,9 @@ class _Table(Watch):
                 cells[column] = Cell("works", (attempt.use,))
         if found := next((f for f in mistakes if f.change in scenario.options and f.use), None):
             return cells | {"options": _failing(found, found.use)}
-        uses = tuple(one.use for one in map(self.working, scenario.options.values()) if one)
-        if scenario.use and len(uses) == len(scenario.options):
+        drafts = scenario.options.values()
+        if scenario.use and all(drafts) and all(map(self.working, drafts)):
+            uses = tuple(one.use for one in map(self.working, drafts) if one)
             cells["options"] = Cell("works" if uses else "none", uses)
         return cells
 
