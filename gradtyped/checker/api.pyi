@@ -22,10 +22,10 @@ from .project.checking import check_files as check_files
 from .project.errors import Unreadable as Unreadable
 from .project.errors import UsageError as UsageError
 from .project.file import File as File
-from .project.garbage import collect_rarely as collect_rarely
 from .project.inputs import Digests as Digests
 from .project.inputs import Inputs as Inputs
 from .project.listings import CLOCK_TICK_NS as CLOCK_TICK_NS
+from .project.memory import collect_rarely as collect_rarely
 from .project.mypy_settings import MypySettings as MypySettings
 from .project.notebooks import join_cells as join_cells
 from .project.project import Project as Project

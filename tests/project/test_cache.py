@@ -15,7 +15,7 @@ from zlib import compress, decompress
 import pytest
 
 from gradtyped.checker import api
-from gradtyped.checker.project import checkers, checking, inputs, records, workers
+from gradtyped.checker.project import checking, inputs, memory, records, workers
 from gradtyped.checker.project.reports import Reporter
 
 WRONG = "import torch\ntorch.ones(2) + torch.ones(3)\n"
@@ -177,13 +177,21 @@ def test_coverage_is_renewed_with_what_it_read(project, checked):
     assert first != second == project.run("coverage", "stars.py", "one.py", "--no-cache")
 
 
-@pytest.mark.parametrize(("gigabytes", "jobs"), [(64, 16), (4, 4), (0.5, 0)])
+@pytest.mark.parametrize(("gigabytes", "jobs"), [(64, 8), (2, 4), (0.25, 0)])
 def test_memory_limits_the_processes(folder, monkeypatch, gigabytes, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setattr(os, "sysconf", lambda name: 2**20)
     folder.write({"a.py": "#" * 2_000_000, "limit": f"{int(gigabytes * 2**30)}\n", "none": "max\n"})
-    monkeypatch.setattr(checking, "_CONTAINER_LIMITS", ("none", "limit", "missing"))
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", ("none", "limit", "missing"))
+    monkeypatch.setattr(memory, "_allowed_bytes", memory._allowed_bytes.__wrapped__)
     assert checking._jobs_for(api.Project(), [Path("a.py")]) == jobs
+
+
+@pytest.mark.parametrize(("share", "has_outgrown"), [(2, False), (8, True)])
+def test_processes_share_the_memory(monkeypatch, share, has_outgrown):
+    monkeypatch.setattr(memory, "_allowed_bytes", lambda: memory.MAX_BYTES)
+    before = sys.getallocatedblocks() - 300 * 10**6 // memory.BYTES_PER_BLOCK
+    assert memory.has_outgrown(before, share) is has_outgrown
 
 
 @pytest.mark.parametrize(
@@ -333,7 +341,7 @@ def test_starting_afresh_after_each_file_changes_nothing(project, monkeypatch):
     put(project, "pkg/sizes.py", "WIDTH = (\n")
     check = *CHECK, "--no-cache", "one.py", "stars.py", "two.py"
     expected = project.run(*check)
-    monkeypatch.setattr(checkers.Checkers, "loaded_bytes", lambda _: 10**9)
+    monkeypatch.setattr(memory, "has_outgrown", lambda *_: True)
     assert project.run(*check) == expected
 
 

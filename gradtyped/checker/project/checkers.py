@@ -1,6 +1,7 @@
 """A checker for each search, since two folders of scripts may both have a `model.py`."""
 
 import ast
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,6 +46,7 @@ class Checkers:
         folder: Path,
         examples: Mapping[Path, Examples],
     ) -> None:
+        self.blocks_before = sys.getallocatedblocks()
         self._examples = examples
         self._folder = folder
         self._resolver = resolver
@@ -71,10 +73,6 @@ class Checkers:
                 targets=self._settings.targets,
             )
         return self._by_search[search]
-
-    def loaded_bytes(self) -> int:
-        loaders = (checker.loader for checker in self._by_search.values())
-        return sum(len(module.text) for loader in loaders for module in loader.modules)
 
     def unreadable(self, file: File | None = None) -> list[tuple[Path, BaseException]]:
         found = {}

@@ -6,15 +6,13 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from gradtyped.checker.project import memory
 from gradtyped.checker.project.errors import Unreadable
 from gradtyped.checker.project.project import Project
 from gradtyped.checker.project.reports import Report, Reporter
 
 # Each process reads the stubs and the shared modules again, so it needs this much source to gain.
-BYTES_PER_JOB = 100_000
-# The memory that a process may come to take. Together they take at most half of all there is.
-MEMORY_PER_JOB = 500 * 2**20
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+BYTES_PER_JOB = 30_000
 
 
 def check_files(
@@ -49,14 +47,4 @@ def _jobs_for(project: Project, paths: list[Path]) -> int:
         with suppress(OSError):
             size += (project.folder / path).stat().st_size
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(size // BYTES_PER_JOB, cores or 1, _memory() // 2 // MEMORY_PER_JOB)
-
-
-def _memory() -> int:
-    """Windows does not tell."""
-    pages = os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 0
-    limits = [pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else 8 * 2**30]
-    for file in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return min(limits)
+    return min(size // BYTES_PER_JOB, cores or 1, memory.most_processes())

@@ -11,7 +11,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gradtyped.checker.project import overrides
+from gradtyped.checker.project import memory, overrides
 from gradtyped.checker.project.errors import OtherLanguage, Unreadable, UsageError
 from gradtyped.checker.project.mypy_settings import MypySettings, Section, read_mypy_settings
 from gradtyped.checker.project.record import RECORD_FILE, Record
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
     from gradtyped.checker.project.checkers import Checkers
     from gradtyped.checker.project.file import File
     from gradtyped.checker.project.notebooks import Notebook
-
-# The source that all processes together keep parsed, and the least for one. A byte takes about 45.
-KEPT_BYTES = 24_000_000
-MIN_KEPT_BYTES = 6_000_000
 
 
 class Entry(NamedTuple):
@@ -193,8 +189,8 @@ class Project:
             vars(self).pop("_checkers", None)
 
     def bound_memory(self, share: int = 1) -> None:
-        """Start afresh if too much source is loaded for one of `share` processes."""
-        if self._checkers.loaded_bytes() > max(KEPT_BYTES // max(share, 2), MIN_KEPT_BYTES):
+        """Start afresh if the checks so far hold too much for one of `share` processes."""
+        if memory.has_outgrown(self._checkers.blocks_before, max(share, 1)):
             del self._checkers
             gc.collect()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gradtyped.checker.project.errors import UsageError
-from gradtyped.checker.project.garbage import collect_rarely
+from gradtyped.checker.project.memory import collect_rarely
 from gradtyped.checker.uses.stack import RECURSION_LIMIT, in_one_chunk
 
 T = TypeVar("T")

@@ -224,6 +224,7 @@ class Entries:
                 self._attempt(unit, run, partial(self._function, node=unit, receiver=receiver))
             run.heap.undo(mark)
         run.heap.undo(0)
+        run.memo.clear()
 
     def _function(
         self, run: Run, node: Def, receiver: functions.Receiver | None, *, as_preset: bool = False

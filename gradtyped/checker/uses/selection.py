@@ -67,6 +67,7 @@ class Scenarios:
             run.given.budget = STEPS_FOR_A_PART if forward in self.covered else STEP_BUDGET
             if forward and (is_new or cls.node not in self._tried) and self._can_afford(is_new):
                 self._try(run, cls, partial(scenarios.of_defaults, run, cls))
+        run.memo.clear()
 
     def of_each_model(self) -> Iterator[tuple[Class, Scenario]]:
         """Whatever it costs."""
@@ -104,6 +105,7 @@ class Scenarios:
             if is_affordable and built.key not in self._tried:
                 self._tried |= {built.key, cls.node}
                 self._try(run, cls, partial(scenarios.of_call, run, built))
+        run.memo.clear()  # It is large, and a run is freed only as garbage.
 
     def _try(self, run: Run, cls: Class, check: Callable[[Asked], Scenario]) -> None:
         self.outcome.findings += self._run(run, cls, check).findings
