@@ -11,7 +11,7 @@ from gradtyped.checker.api import Diagnostic, UsageError, Use
 
 _TEST = """\
 # A regression test for {place}, written by `gradtyped check --reproduce`:
-# {message}
+# {message}{advice}
 {sys}from pathlib import Path
 
 ROOT = (Path(__file__).parent / {root!r}).resolve()
@@ -21,12 +21,13 @@ def test_{name}(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
 {body}
 """
+_MOCKS = "\n# Each Mock() stands for a value that is not known. Mended code may need a real one."
 
 
 def write_test(folder: Path, path: Path, faulty: Path, error: Diagnostic) -> Path | None:
     """`path` has the use, and `faulty` the error. A test that is already there stays as it is."""
     use = error.use
-    if use is None or not use.is_complete or path.suffix != ".py":
+    if use is None or "..." in use.sequel or path.suffix != ".py":
         return None
     name = re.sub(r"\W+", "_", f"{path.stem}_{use.build.partition('(')[0]}_{use.method}")
     name, digest = name.strip("_").lower(), hashlib.sha256(repr(use).encode()).hexdigest()[:6]
@@ -38,9 +39,10 @@ def write_test(folder: Path, path: Path, faulty: Path, error: Diagnostic) -> Pat
     text = _TEST.format(
         place=ascii(f"{Path(os.path.relpath(faulty, root)).as_posix()}:{error.line}")[1:-1],
         message=ascii(error.message)[1:-1],
+        advice="" if use.is_complete else _MOCKS,
         root=Path(os.path.relpath(root, folder)).as_posix(),
         name=name,
-        sys="import sys\n" * bool(use.annotated or not use.build),
+        sys="import sys\n" * bool(use.breaks or not use.build),
         body="\n".join(f"    {line}".rstrip() for line in lines),
     )
     test = folder / f"test_{name}_{digest}.py"
@@ -56,12 +58,14 @@ def write_test(folder: Path, path: Path, faulty: Path, error: Diagnostic) -> Pat
 def _call(use: Use) -> list[str]:
     named = {node.id for node in ast.walk(ast.parse(use.expression)) if isinstance(node, ast.Name)}
     own = named - {"torch", *(path.partition(".")[0] for path in use.imports), *dir(builtins)}
-    lines = [f"import {module}" for module in ("torch", *use.imports)]
+    lines = [] if use.is_complete else ["from unittest.mock import Mock", ""]
+    lines += [f"import {module}" for module in ("torch", *use.imports)]
     imports = [f"from {use.module} import {', '.join(sorted(own))}"]
     if not all(part.isidentifier() for part in use.module.split(".")):
         imports = [f"{name} = __import__({use.module!r}).{name}" for name in sorted(own)]
     has_no_storage = use.is_large and use.device == "cpu"  # Its weights would take gigabytes.
-    call = _within('torch.device("meta")', [use.expression]) if has_no_storage else [use.expression]
+    call = [use.with_holes_as("Mock()")]
+    call = _within('torch.device("meta")', call) if has_no_storage else call
     return [*lines, *imports, "", "torch.manual_seed(0)", *call]
 
 
@@ -72,12 +76,13 @@ def _program(use: Use, script: Path) -> list[str]:
 
 
 def _prepared(use: Use, lines: list[str]) -> list[str]:
-    if use.annotated:
-        modules = sorted({use.module, *use.annotated})
+    if use.breaks:
+        home, _, definition = use.breaks.partition(":")
+        modules = sorted({use.module, home})
         fresh = [f"monkeypatch.delitem(sys.modules, {name!r}, raising=False)" for name in modules]
-        hook = f"gradtyped.install_import_hook({[*use.annotated]!r})"
+        hook = f"gradtyped.install_import_hook({home!r}, only={definition!r})"
         lines = ["import gradtyped", "", *fresh, *_within(hook, lines)]
-    if use.device == "cpu":
+    if use.device == "cpu" and not use.meets_a_gpu:
         return lines
     return ["from gradtyped.probing.gpu import available", "", *_within("available()", lines)]
 

@@ -56,10 +56,13 @@ class ImportHook(MetaPathFinder):
         self.uninstall()
 
 
-def install_import_hook(packages: str | Iterable[str], *, all_hints: bool = False) -> ImportHook:
+def install_import_hook(
+    packages: str | Iterable[str], *, all_hints: bool = False, only: str | None = None
+) -> ImportHook:
     """Check the tensor types in these packages, as they are imported from now on.
 
-    With `all_hints`, the other hints are checked too, as under `checked`.
+    With `all_hints`, the other hints are checked too, as under `checked`. `only` names the one
+    function, dataclass or `Class.method` to check.
 
     It skips what is under a decorator named like `jit`, `script` or `overload`. The hook has an
     `uninstall()` method and is a context manager. It neither reads nor writes `__pycache__`.
@@ -79,7 +82,7 @@ def install_import_hook(packages: str | Iterable[str], *, all_hints: bool = Fals
             message = f"{name} is already imported, and stays unchecked: install the hook first"
             warnings.warn(message, stacklevel=2)
     instrumenter = Instrumenter()
-    instrumenter.all_hints = all_hints
+    instrumenter.all_hints, instrumenter.only = all_hints, only
     hook = ImportHook(names, instrumenter)
     sys.meta_path.insert(0, hook)
     return hook

@@ -19,6 +19,8 @@ class Instrumenter(ast.NodeTransformer):
     """
 
     all_hints = False
+    only: str | None = None
+    _within = ""
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
         self.generic_visit(node)
@@ -32,9 +34,9 @@ class Instrumenter(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
         if _mentions(_NEEDS_BARE_FUNCTION, node.decorator_list):
             return node
-        self.generic_visit(node)
+        is_wanted = self._enter(node, "")
         parameters = (part for part in ast.walk(node.args) if isinstance(part, ast.arg))
-        if node.returns or any(parameter.annotation for parameter in parameters):
+        if is_wanted and (node.returns or any(parameter.annotation for parameter in parameters)):
             node.decorator_list.append(_decorator(node))
         return node
 
@@ -43,10 +45,19 @@ class Instrumenter(ast.NodeTransformer):
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         if _mentions(_NEEDS_BARE_FUNCTION, node.decorator_list):
             return node
-        self.generic_visit(node)
-        if _mentions(_RECORD, node.decorator_list + node.bases):
+        is_wanted = self._enter(node, f"{node.name}.")
+        if is_wanted and _mentions(_RECORD, node.decorator_list + node.bases):
             node.decorator_list.insert(0, _decorator([*node.decorator_list, node][0]))
         return node
+
+    def _enter(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, prefix: str
+    ) -> bool:
+        """Visit what it holds, and tell whether it is to be checked itself."""
+        outer, self._within = self._within, prefix
+        self.generic_visit(node)
+        self._within = outer
+        return self.only in (None, outer + node.name)
 
 
 def _decorator(beside: ast.AST) -> ast.expr:

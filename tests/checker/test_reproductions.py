@@ -7,8 +7,9 @@ import pytest
 from gradtyped.checker.api import check_source
 
 HEAD = """\
+import enum
 import types
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import nn
@@ -16,6 +17,20 @@ from torch import nn
 class Pair(NamedTuple):
     rows: torch.Tensor
     gain: float
+
+class Mode(enum.Enum):
+    FAST = 1
+    SLOW = 2
+
+class Step:
+    def __init__(self, pair: Pair):
+        self.pair = pair
+
+class Job:
+    def __init__(self, step: Step):
+        self.step = step
+
+class LongJob(Job): ...
 
 class Net(nn.Module):
 """
@@ -70,6 +85,33 @@ MODELS = {
             return self.out(self.first(pair.rows * pair.gain))
         return pair.rows
     """,
+    "tensors that only fit together, behind a check of their rank": """
+    def __init__(self):
+        super().__init__()
+        self.mix, self.out = nn.Conv2d(6, 4, 9), nn.Linear(2 * 4, 2)
+
+    def score(self, a, b, c):
+        if len(a.shape) not in (4, 5):
+            raise TypeError("not an image")
+        return self.out(self.mix(torch.cat([a, b, c], 1)).mean((2, 3)))
+    """,
+    "objects inside objects, and a member of an enum": """
+    def __init__(self):
+        super().__init__()
+        self.first, self.out = nn.Linear(3, 4), nn.Linear(2 * 4, 2)
+
+    def score(self, x, job: Job, mode: Literal[Mode.FAST, Mode.SLOW]):
+        assert job.step.pair.gain and mode.name
+        return self.out(self.first(x))
+    """,
+    "defaults that the constructor fails with": """
+    def __init__(self, width=4):
+        super().__init__()
+        self.out = nn.Conv1d(width, 8, 1, groups=2 * 4)
+
+    def forward(self, x):
+        return self.out(x)
+    """,
     "an option that the constructor fails with": """
     def __init__(self, grouped=False):
         super().__init__()
@@ -111,7 +153,7 @@ def count():
 
 def test_a_callee_s_annotation_is_enforced_for_its_caller():
     (error,) = check_source(ANNOTATED.format("return mean(torch.arange(3))"))
-    assert (str(error.use), error.use.annotated) == ("count()", ("program",))
+    assert (str(error.use), error.use.breaks) == ("count()", "program:mean")
 
 
 def test_no_test_is_offered_for_an_annotation_that_nothing_enforces():

@@ -25,6 +25,26 @@ MOVED = MODEL.replace("ones(t, 1)", "ones(t, 1, device=x.device)")
 SINGLE = MOVED.replace("16 if wide else 8", "8")
 MENDED = SINGLE.replace("device=x.device", "device=x.device, dtype=x.dtype")
 SIBLING = "import pack.sizes\n"
+FACES = """\
+import dataclasses, pathlib, torch
+from jaxtyping import Float, Int
+
+@dataclasses.dataclass
+class Mesh:
+    faces: Float[torch.Tensor, "n"]
+
+def count() -> Float[torch.Tensor, "3"]:
+    return torch.arange(3)
+
+def mesh(log: pathlib.Path):
+    log.touch()
+    count()
+    return Mesh(torch.arange(4))
+
+class Shift(torch.nn.Module):
+    def forward(self, x):
+        return x.cuda() + x
+"""
 
 
 def errors(folder, model, settings=""):
@@ -93,13 +113,17 @@ def test_reproductions_fail_until_the_code_is_mended(folder):
     def outcome():
         command = [sys.executable, "-B", "-m", "pytest", "-q", "--tb=no", "regressions"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        return done.stdout.splitlines()[-1].partition(" in ")[0].partition(",")[0]
+        return done.stdout.splitlines()[-1].partition(" in ")[0].removesuffix(", 1 warning")
 
     folder.write({"pack/sizes.py": "", "pack/model.py": SIBLING + MODEL, "train.py": script})
+    folder.write({"pack/faces.py": FACES})
     assert folder.run("check", "--reproduce", "regressions")[0] == 1
-    assert outcome() == "3 failed"
+    assert outcome() == "6 failed"
+    folder.write(
+        {"pack/faces.py": FACES.replace("faces: Float", "faces: Int").replace("x.cuda()", "x")}
+    )
     folder.write({"pack/model.py": SIBLING + MENDED, "train.py": script.replace("16", "8")})
-    assert outcome() == "3 passed"
+    assert outcome() == "1 failed, 5 passed"  # The result of `count` is still wrong.
 
 
 def test_a_reproduction_that_was_edited_is_kept(folder):

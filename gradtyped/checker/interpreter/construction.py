@@ -185,7 +185,7 @@ def from_fields(run: Run, cls: Class, values: Keywords, into: Instance | None = 
         hint = hint_reader.of_attribute(run, cls, name)
         # `__post_init__` may well be what brings a tensor into its declared shape.
         if not (hint.has_tensor and cls.defines("__post_init__")):
-            values[name] = matcher.conform(hint, value, f"expects {name}:")
+            values[name] = matcher.conform(hint, value, f"expects {name}:", cls)
     if cls.is_named_tuple:
         return Record(values, cls)
     instance = into or blank(run, cls)

@@ -116,7 +116,6 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
     found = len(run.findings)
     fits = not hints or matcher.conform_arguments(function, hints)
     for finding in run.findings[found:]:
-        finding.annotated_in = None if function.module.is_stub else function.module.name
         if isinstance(receiver, Instance) and receiver.site is not None:
             finding.layers.append(receiver.site)
     is_constructor = function.name.endswith(".__init__")
@@ -237,7 +236,7 @@ def returned(run: Run, node: ast.Return) -> Value:
     return (
         value
         if hint is ANY_HINT
-        else matcher.extended().conform(hint, value, "is declared to give", is_enforced=True)
+        else matcher.extended().conform(hint, value, "is declared to give", function)
     )
 
 

@@ -7,7 +7,7 @@ from gradtyped.checker.interpreter import expressions
 from gradtyped.checker.judging import paths
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import PathEnded, Run
-from gradtyped.checker.values.core import DENSE, External, Items, Unknown, Value
+from gradtyped.checker.values.core import DENSE, External, Items, Record, Unknown, Value
 from gradtyped.checker.values.definitions import Class, Function
 from gradtyped.checker.values.hints import (
     ANY_HINT,
@@ -141,6 +141,8 @@ def _generic(run: Run, owner: External, name: str, given: Items) -> Value:
         return union(run, (*given, None) if name == "Optional" else given)
     if name == "Literal" and all(isinstance(value, str) for value in given):
         return LiteralHint(given)
+    if name == "Literal" and len(enums := {getattr(value, "cls", None) for value in given}) == 1:
+        return to_hint(run, enums.pop()) if isinstance(given[0], Record) else ANY_HINT
     if name == "Annotated" and given:
         return _marked(to_hint(run, given[0]), given[1:])
     if name in ("tuple", "Tuple") and given[1:] == (...,):

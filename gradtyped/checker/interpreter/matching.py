@@ -13,6 +13,7 @@ from gradtyped.checker.operators.promotion import castable
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import rank_of
 from gradtyped.checker.state.codes import Code
+from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
@@ -28,7 +29,7 @@ from gradtyped.checker.values.core import (
     is_constant,
     is_exact,
 )
-from gradtyped.checker.values.definitions import Function
+from gradtyped.checker.values.definitions import Class, Function
 from gradtyped.checker.values.hints import (
     ANY_HINT,
     BuiltinHint,
@@ -61,7 +62,7 @@ class Matcher(ShapeMatcher):
     def conform_arguments(self, function: Function, hints: Mapping[str, Hint]) -> bool:
         """Check a call, and refine each argument by its hint. Returns whether all of them fit."""
         assert isinstance(self.values, dict)
-        spec = function.node.args
+        spec, start = function.node.args, (len(self.run.findings), self.run.heap.mark())
         try:
             for name, value in list(self.values.items()):
                 hint = hints.get(name, ANY_HINT)
@@ -72,19 +73,40 @@ class Matcher(ShapeMatcher):
                 self.values[name] = self._match(hint, value, f"expects {name}:")
             self.finish()
         except Failed:
-            return False
+            return self._is_let_off(function, *start)
         return True
 
-    def conform(self, hint: Hint, value: Value, verb: str, *, is_enforced: bool = False) -> Value:
-        """The value refined by the hint, or unknown if it does not fit."""
-        start = len(self.run.findings)
+    def conform(
+        self,
+        hint: Hint,
+        value: Value,
+        verb: str,
+        owner: Class | Function | None = None,
+        *,
+        raises: bool = False,
+    ) -> Value:
+        """The value refined by the hint, or unknown if it does not fit.
+
+        `owner` has the annotation, if a runtime check can enforce it. One that `raises` needs none.
+        """
+        start, mark = len(self.run.findings), self.run.heap.mark()
         with suppress(Failed):
-            value = self._match(hint, value, verb)
+            refined = self._match(hint, value, verb)
             self.finish()
-            return value
-        for finding in self.run.findings[start:]:
-            finding.is_enforced = is_enforced
-        return Unknown()
+            return refined
+        return value if not raises and self._is_let_off(owner, start, mark) else Unknown()
+
+    def _is_let_off(self, owner: Class | Function | None, start: int, mark: int) -> bool:
+        """A real run goes on past an annotation that nothing enforces. A stub's is torch's own."""
+        run, is_real = self.run, owner is not None and owner.module.is_stub
+        if not is_real and run.frames[1:] and run.given.enforced_at not in (None, run.site.node):
+            del run.findings[start:]
+            run.heap.undo(mark)
+            return True
+        for finding in () if is_real else run.findings[start:]:
+            finding.is_testable = owner is not None
+            finding.breaks = f"{owner.module.name}:{owner.name}" if owner else ""
+        return False
 
     def _match(self, hint: Hint, value: Value, verb: str) -> Value:
         given, value = value, self.run.resolve(value)
@@ -133,8 +155,13 @@ class Matcher(ShapeMatcher):
         options = [o for o in choice.options if o is not None and o is not MISSING]
         if len(options) == 1:
             mark, trial = self.run.heap.mark(), self.extended()
-            trial._match(hint, options[0], verb)
-            trial.finish()
+            start = len(self.run.findings)
+            try:
+                trial._match(hint, options[0], verb)
+                trial.finish()
+            finally:
+                for finding in self.run.findings[start:]:  # It may be None in the call at hand.
+                    finding.whole_doubt = max(finding.whole_doubt, Doubt.SOME_CALLS)
             self.run.heap.undo(mark)
 
     def _match_union(self, hint: UnionHint, value: Value, verb: str) -> Value:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.sizes.shapes import Dims, plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Finding, Need
@@ -21,13 +22,16 @@ def placed(finding: Finding) -> Finding:
 def in_another_file(finding: Finding) -> Finding | None:
     """From the deepest line of the project that is at fault, if that is in another module.
 
-    A module that has made the layer which fails, or one of the sizes, has its part in the fault.
+    A module has its part in the fault if it has made the layer that fails or one of the sizes, or
+    if one of those comes from its inputs.
     """
     here = finding.chain[0].module
     start = max((i for i in _at_fault(finding) if finding.chain[i].module.is_project), default=0)
     parts = [finding.chain[start], *(size.origin for size, _ in finding.sizes)]
     parts += finding.layers[-1:] * finding.is_in_a_layer
-    return None if any(site and site.module is here for site in parts) else _from(finding, start)
+    is_fed = any(s.kind is Kind.INPUT for _, solved in finding.sizes for s in solved.symbols)
+    has_a_part = is_fed or any(site and site.module is here for site in parts)
+    return None if has_a_part else _from(finding, start)
 
 
 def _at_fault(finding: Finding) -> range:

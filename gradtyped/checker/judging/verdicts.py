@@ -63,7 +63,8 @@ class Judge:
         for finding in sorted(map(_clearest, kept), key=lambda f: (len(f.chain), f.step)):
             by_culprit.setdefault((_culprit(finding), finding.code), finding)
         for finding in by_culprit.values():  # A use that was found for the same failure will do.
-            finding.use = _clearest([finding, *(f for f in own if f.node is finding.node)]).use
+            best = _clearest([finding, *(f for f in own if f.node is finding.node)])
+            finding.use, finding.is_testable = best.use, best.is_testable
         return [*by_culprit.values()]
 
     def mistakes(self, outcome: Outcome) -> list[Finding]:
@@ -99,8 +100,7 @@ class Judge:
                 lambda one: _shows(finding, one) or (is_a_guess and one.refutes(finding)),
             )
             if attempt and _shows(finding, attempt):
-                sequel = attempt.backward if finding.need is Need.BACKWARD else ""
-                finding.use = attempt.use._replace(sequel=sequel)
+                _name_the_use(finding, attempt)
             # Sizes that no numbers keep apart are not equal by chance.
             is_empty = is_a_guess and finding.is_by_chance and finding.draft.solver.is_stuck
             finding.withdrawn |= bool(attempt or is_empty) and not finding.use
@@ -121,14 +121,26 @@ class Judge:
 
 
 def _shows(finding: Finding, attempt: Attempt) -> bool:
+    # Plain numbers no longer tell which axis is which, so what raises nothing need only run.
+    if (first := _first_failure(finding, attempt)) is None:
+        return not (finding.shows_as or finding).code.raises
+    return _is_same(finding.shows_as or finding, first) and not first.whole_doubt
+
+
+def _first_failure(finding: Finding, attempt: Attempt) -> Finding | None:
     failure = finding.shows_as or finding
-    for other in attempt.findings:
-        if _is_same(failure, other) and not other.whole_doubt:
-            return True
-        if other.code.raises:
-            return False
-    # Plain numbers no longer tell which axis is which, so it is enough that it runs.
-    return not failure.code.raises
+    return next((f for f in attempt.findings if f.code.raises or _is_same(failure, f)), None)
+
+
+def _name_the_use(finding: Finding, attempt: Attempt) -> None:
+    failure = _first_failure(finding, attempt) or finding
+    operands = [value for value in failure.arguments if isinstance(value, Tensor)]
+    finding.use = attempt.use._replace(
+        sequel=attempt.backward if finding.need is Need.BACKWARD else "",
+        meets_a_gpu=any(t.device.is_gpu and not t.device.is_a_choice for t in operands),
+    )
+    # An operand may have come from a hole, whose stand-in would let the line pass.
+    finding.is_testable &= attempt.use.is_complete or all(t.rank is not None for t in operands)
 
 
 def _is_same(a: Finding, b: Finding) -> bool:

@@ -38,7 +38,7 @@ def check(op: Op, value: Value, annotation: Value, /, **sizes: Value) -> Value:
         else:
             matcher.sizes[name] = as_size(size) or Dim.unknown()
     checked = matcher.conform(
-        hint_reader.to_hint(op.run, annotation), value, "expects", is_enforced=True
+        hint_reader.to_hint(op.run, annotation), value, "expects", raises=True
     )
     if ROWS in matcher.sizes and (rows := op.facts.size(matcher.sizes[ROWS]).symbol):
         op.facts.learn((rows, ROWS), True)

@@ -49,14 +49,12 @@ def _error(finding: Finding) -> Diagnostic:
     links = [_link(note, here) for note in (*origins, *notes) if isinstance(note, Note)]
     links += options[:MAX_OPTIONS]
     error = at(first.node, "error", message)
-    raises = (finding.shows_as or finding).code.raises and finding.is_enforced
-    if use := finding.use if raises else None:
-        annotated = use.module * finding.is_annotated, finding.annotated_in
-        use = use._replace(annotated=tuple(dict.fromkeys(filter(None, annotated))))
+    failure = finding.shows_as or finding
+    use = finding.use if failure.code.raises and finding.is_testable else None
     return error._replace(
         code=finding.code,
         notes=tuple(_words(note, here) for note in notes),
-        use=use,
+        use=use and use._replace(breaks=failure.breaks),
         links=tuple(link for link in links if os.path.isabs(link.path)),
     )
 

@@ -105,10 +105,10 @@ class Finding:
     is_offered: bool = False
     # The arguments whose annotations gave the rank or the dtype that is at fault.
     declared: list[Site] = field(default_factory=list)
-    # The callee's module, if it is an annotation there that is broken.
-    annotated_in: str | None = None
-    # No runtime check holds a variable or a field to its annotation.
-    is_enforced: bool = True
+    # The definition whose annotation is broken, as in a `Use`.
+    breaks: str = ""
+    # Whether its use, if it has one, can be trusted to raise in a test.
+    is_testable: bool = True
     # Where the options were read, if it takes their defaults to fail.
     configured_at: Site | None = None
     notes: list[str | Note] = field(default_factory=list)

@@ -73,6 +73,8 @@ class Premises:
     is_a_look_elsewhere: bool = False
     # The one option that does not have its default.
     option: Option | None = None
+    # If given, the only place at which the project's code is held to annotations, as in a test.
+    enforced_at: ast.AST | None = None
     # Gives a name's new value, with what a recorded run knows of it. Its first argument is the run.
     recall: Callable[[Any, ast.Name | ast.arg, Value], Value] | None = None
 

@@ -1,10 +1,12 @@
 """A use: a way to build a model, and a call of it on a device and in a precision."""
 
+import re
 import shlex
 from typing import NamedTuple
 
 # Stands in a use for an argument that could not be written down.
 HOLE = "..."
+_STRING_OR_HOLE = re.compile(r"""((['"])(?:\\.|.)*?\2)|\.\.\.""")
 PRECISIONS = ("float16", "bfloat16", "autocast")
 DEVICES = ("cpu", "cuda")
 
@@ -26,11 +28,14 @@ class Use(NamedTuple):
     set_up: str = ""
     # The modules that the texts name by their full paths.
     imports: tuple[str, ...] = ()
-    # The modules whose annotations it may break, which only runtime checks hold it to.
-    annotated: tuple[str, ...] = ()
+    # The definition whose annotation it breaks, as "module:Class.method". Only a runtime check
+    # holds it to that.
+    breaks: str = ""
     # What is then done with the result, such as ".sum().backward()".
     sequel: str = ""
     is_large: bool = False
+    # The code itself asks for a GPU, wherever the use is.
+    meets_a_gpu: bool = False
 
     @property
     def expression(self) -> str:
@@ -42,7 +47,10 @@ class Use(NamedTuple):
 
     @property
     def is_complete(self) -> bool:
-        return HOLE not in self.expression
+        return self.with_holes_as("") == self.expression
+
+    def with_holes_as(self, text: str) -> str:
+        return _STRING_OR_HOLE.sub(lambda found: found[1] or text, self.expression)
 
     def __str__(self) -> str:
         if self.build:

@@ -1,13 +1,13 @@
 """Interpreting concrete uses, in search of one that shows a finding, or of one that passes."""
 
 import ast
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple
 
-from gradtyped.checker.sizes.dims import Dim, Kind
-from gradtyped.checker.sizes.shapes import plain, unknown_dims
+from gradtyped.checker.sizes.dims import Dim, Kind, Symbol
+from gradtyped.checker.sizes.shapes import Dims, plain, unknown_dims
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Finding, Need
 from gradtyped.checker.state.recordings import Recording
@@ -15,7 +15,7 @@ from gradtyped.checker.state.run import Run
 from gradtyped.checker.state.use import HOLE, Use
 from gradtyped.checker.uses.drafts import Draft, Filling
 from gradtyped.checker.uses.named import NamedEntry
-from gradtyped.checker.uses.numbers import Solver
+from gradtyped.checker.uses.numbers import Point
 from gradtyped.checker.uses.texts import Fork, Slot, Text, gaps
 from gradtyped.checker.values.core import as_items
 from gradtyped.checker.values.tensors import Tensor
@@ -23,6 +23,8 @@ from gradtyped.checker.values.tensors import Tensor
 # The steps after which a search begins no other use, and those for one. Short ones count for more.
 MAX_COST, BUDGET = 40_000, 20_000
 SCALES = 32, 224
+# The ranks that are tried for the same tensors, of those that seem to fit.
+MAX_FITS = 3
 
 
 class Attempt(NamedTuple):
@@ -55,7 +57,7 @@ class Attempt(NamedTuple):
     def refutes(self, finding: Finding) -> bool:
         """A tensor that was made to fit may do so by the very chance that the finding is about."""
         is_past = bool(self.known.get(finding.statement))
-        return self.passes and is_past and not self.filling.is_fitted
+        return self.passes and is_past and not self.filling.solver
 
     @property
     def backward(self) -> str:
@@ -68,18 +70,18 @@ class Attempt(NamedTuple):
 class Search:
     """It changes one gap of the draft at a time, and keeps each change that reaches new code."""
 
-    def __init__(self, new_run: Callable[[], Run], draft: Draft) -> None:
-        self._new_run, self.draft = new_run, draft
+    def __init__(self, new_run: Callable[[], Run], draft: Draft, at: ast.AST | None = None) -> None:
+        """If a failure is sought `at` some node, annotations elsewhere stop nothing."""
+        self._new_run, self.draft, self._at = new_run, draft, at
         self._memo: dict[object, Recording] = {}  # Its uses build the model alike.
         self._reached, self._cost = set[object](), 0
 
-    def attempt(self, filling: Filling, opened: Tensor | None = None) -> Attempt:
-        """The name `_open` stands for the `opened` tensor."""
+    def attempt(self, filling: Filling, opened: Mapping[str, Tensor] = {}) -> Attempt:
+        """The use may hold the names of `opened` tensors."""
         run, use = self._new_run(), self.draft.use(filling)
-        run.memo, run.seen.known = self._memo, {}
+        run.memo, run.seen.known, run.given.enforced_at = self._memo, {}, self._at
         # Each call of an undefined name gives an unknown value of its own.
-        text = use.expression.replace(HOLE, "_.hole()")
-        entry = NamedEntry(run, text, (*use.imports, "_"), BUDGET, {"_open": opened})
+        entry = NamedEntry(run, use.with_holes_as("_.hole()"), (*use.imports, "_"), BUDGET, opened)
         self._cost += max(run.steps, MAX_COST // 80)
         elsewhere = Need.GPU if use.device == "cpu" else Need.CPU
         findings = [f for f in entry.outcome.findings if not (f.withdrawn or f.need is elsewhere)]
@@ -87,17 +89,23 @@ class Search:
 
     def find(self, start: Filling, is_wanted: Callable[[Attempt], bool]) -> Attempt | None:
         trail: list[tuple[Attempt | None, Iterator[Filling]]] = [(None, iter([start]))]
+        tried = set[Use]()
         while trail and self._cost < MAX_COST and self.draft.build != [HOLE]:
             parent, fillings = trail[-1]
-            if (filling := next(fillings, None)) is None:
+            untried = (filling for filling in fillings if self.draft.use(filling) not in tried)
+            if (filling := next(untried, None)) is None:
                 trail.pop()
-            elif is_wanted(attempt := self.attempt(filling)):
+                continue
+            tried.add((attempt := self.attempt(filling)).use)
+            if is_wanted(attempt):
                 return self._surest(attempt, is_wanted)
-            elif self.draft.solver.is_stuck:
+            if self.draft.solver.is_stuck:
                 break
-            elif parent is None or self._is_past(attempt, parent):
+            if parent is None or self._is_past(attempt, parent):
                 self._reached |= attempt.marks
-                trail.append((attempt, self._mendings(attempt)))
+                trail.append((attempt, chain(self._resized(attempt), self._mendings(attempt))))
+            elif filling.solver is not parent.filling.solver:  # The fit may only lack numbers.
+                trail.append((parent._replace(filling=filling), self._resized(attempt)))
         return None
 
     def neighbours(self, usual: Attempt, *changes: str) -> Iterator[tuple[str, Attempt]]:
@@ -121,59 +129,85 @@ class Search:
         for fork, option in self._options(best):
             if (best.trusted or not best.use.is_complete) and self._cost < MAX_COST:
                 other = self.attempt(_changed(best.filling, fork, option))
-                for slot in (gap for gap in gaps(option) if isinstance(gap, Slot)):
-                    tries = () if is_wanted(other) else map(self.attempt, self._fitted(other, slot))
-                    other = next(filter(is_wanted, tries), other)
+                if (slots := _slots(gaps(option))) and not is_wanted(other):
+                    fitted = map(self.attempt, self._fitted(other, dict.fromkeys(slots)))
+                    other = next(filter(is_wanted, fitted), other)
                 is_surer = other.trusted < max(best.trusted, fork.options[0] == [HOLE])
                 is_alike = is_wanted(other) and other.passes is best.passes
                 best = other if is_surer and is_alike else best
         return best
 
     def _options(self, attempt: Attempt) -> Iterator[tuple[Fork, Text]]:
-        for fork in self.draft.gaps(attempt.filling):
+        """Those of the call itself come first."""
+        own = [piece for text in self.draft.arguments for piece in text]
+        for fork in sorted(self.draft.gaps(attempt.filling), key=lambda gap: gap not in own):
             if isinstance(fork, Fork) and fork not in attempt.filling.changes:
                 yield from ((fork, option) for option in fork.options[1:])
 
-    def _mendings(self, attempt: Attempt) -> Iterator[Filling]:
+    def _free(self, filling: Filling) -> Point:
+        return {s: n for s, n in self.draft.point(filling).items() if s not in filling.numbers}
+
+    def _resized(self, attempt: Attempt) -> Iterator[Filling]:
         """What a branch or a loop requires is not among the facts that outlast it."""
+        failure, filling = attempt.failure, attempt.filling
+        clash = [solved.constant or 0 for _, solved in failure.sizes] if failure else []
+        for symbol, number in reversed(self._free(filling).items()):
+            if number in clash and min(clash) > 0 and not symbol.is_batch:
+                yield _with(filling, symbol, sum(clash) - number)
+        yield from (filling._replace(scale=n) for n in SCALES if n > filling.scale)
+
+    def _mendings(self, attempt: Attempt) -> Iterator[Filling]:
         failure, filling, solver = attempt.failure, attempt.filling, self.draft.solver
-        slots = [gap for gap in self.draft.gaps(filling) if isinstance(gap, Slot)]
-        free = {s: n for s, n in self.draft.point(filling).items() if s not in filling.numbers}
+        slots = _slots(self.draft.gaps(filling))
         for slot in slots if failure and failure.code is Code.DTYPE else ():
             for dtype in slot.dtypes[1:]:
                 yield _changed(filling, slot, [replace(slot, dtypes=[dtype])])
-        clash = [solved.constant or 0 for _, solved in failure.sizes] if failure else []
-        for symbol, number in reversed(free.items()):
-            if number in clash and min(clash) > 0 and not symbol.is_batch:
-                yield filling._replace(numbers={**filling.numbers, symbol: sum(clash) - number})
-        if any(size.symbols for slot in slots for size in slot.shape[1:]):
-            yield from (filling._replace(scale=n) for n in SCALES if n > filling.scale)
-        for slot in slots if failure and failure.code is Code.SHAPE else ():
-            yield from self._fitted(attempt, slot)
-        yield from (_changed(filling, *option) for option in self._options(attempt))
-        settings = [s for s in free if s.kind is Kind.CONSTRUCTOR and s not in solver.defaults]
+        options = (_changed(filling, *option) for option in self._options(attempt))
+        yield from options if failure is None else ()
+        if slots and (failure.code is Code.SHAPE if failure else attempt.entry.has_raised):
+            for some in slots, *([slot] for slot in slots if slots[1:]):
+                yield from islice(self._fitted(attempt, dict.fromkeys(some)), MAX_FITS)
+        yield from options
+        settings = [s for s in self._free(filling) if s.kind is Kind.CONSTRUCTOR]
         for number in () if attempt.passes else (3, 1):  # As for a kernel, and for a stride.
-            yield from (filling._replace(numbers={**filling.numbers, s: number}) for s in settings)
+            yield from (_with(filling, s, number) for s in settings if s not in solver.defaults)
 
-    def _fitted(self, parent: Attempt, slot: Slot, rank: int | None = None) -> Iterator[Filling]:
-        """The rest of the use is concrete, so a run with this tensor left open tells its shape."""
-        tensor = Tensor(None if rank is None else unknown_dims(rank), frozenset(slot.dtypes[:1]))
-        attempt = self.attempt(_changed(filling := parent.filling, slot, ["_open"]), tensor)
-        if not (attempt.passes or self._is_past(attempt, parent)):
+    def _fitted(self, parent: Attempt, shapes: Mapping[Slot, Dims | None]) -> Iterator[Filling]:
+        """The rest of the use is concrete, so a run with these tensors open tells their shapes.
+
+        Where it leaves a rank open, each is tried, from the nearest to what the tensor had.
+        """
+        filling, opened = parent.filling, dict[str, Tensor]()
+        for slot, shape in shapes.items():
+            opened[name := f"_open{len(opened)}"] = Tensor(shape, frozenset(slot.dtypes[:1]))
+            filling = _changed(filling, slot, [name])
+        attempt = self.attempt(filling, opened) if self._cost < MAX_COST else None
+        if not attempt or (attempt.entry.has_raised and not self._is_past(attempt, parent)):
             return
-        facts = (attempt.failure or attempt.entry).facts
-        sizes = [*map(facts.size, plain(shape := facts.shape(tensor.shape)))]
-        if len(sizes) < len(shape):
-            ranks = reversed(range(len(sizes), 6))
-            for rank in sorted(ranks, key=lambda rank: abs(rank - len(slot.shape))):
-                yield from self._fitted(parent, slot, rank)
-            return
-        old = defaultdict(lambda: 2, self.draft.point(filling))
-        pairs = [*zip(sizes, slot.shape if len(slot.shape) == len(sizes) else sizes, strict=True)]
-        new = Solver(facts).choose(sizes, {}, {a.symbol: b.value_at(old) for a, b in pairs})
-        # An axis that keeps its number stays open to later changes.
-        dims = (b if (n := a.value_at(new)) == b.value_at(old) else Dim.of(n) for a, b in pairs)
-        yield _changed(filling._replace(is_fitted=True), slot, [replace(slot, shape=(*dims,))])
+        facts, old = (attempt.failure or attempt.entry).facts, self.draft.point(parent.filling)
+        for slot, tensor in zip(shapes, opened.values(), strict=True):
+            sizes = tuple(map(facts.size, plain(shape := facts.shape(tensor.shape))))
+            if len(sizes) < len(shape):
+                ranks = reversed(range(len(sizes), 6))
+                for rank in sorted(ranks, key=lambda rank: abs(rank - len(slot.shape))):
+                    # Unknown axes that meet stay unrelated, so several tensors need named ones.
+                    named = tuple(Dim.named("n", Kind.INPUT, object()) for _ in range(rank))
+                    axes = named if len(shapes) > 1 else unknown_dims(rank)
+                    yield from self._fitted(parent, {**shapes, slot: axes})
+                return
+            before = slot.shape if len(slot.shape) == len(sizes) else (Dim.of(2),) * len(sizes)
+            usual = {a.symbol: b.value_at(old) for a, b in zip(sizes, before, strict=True)}
+            filling = _changed(filling, slot, [replace(slot, shape=sizes)])
+            filling = filling._replace(usual={**usual, **filling.usual})
+        yield filling._replace(solver=(filling.solver or self.draft.solver).knowing(facts))
+
+
+def _with(filling: Filling, symbol: Symbol, number: int) -> Filling:
+    return filling._replace(numbers={**filling.numbers, symbol: number})
+
+
+def _slots(found: list[object]) -> list[Slot]:
+    return [gap for gap in found if isinstance(gap, Slot)]
 
 
 def _changed(filling: Filling, gap: Slot | Fork, text: Text) -> Filling:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
+from gradtyped.checker.interpreter import construction
 from gradtyped.checker.sizes.dims import Dim, Symbol
 from gradtyped.checker.sizes.facts import FactsView
 from gradtyped.checker.sizes.shapes import element_count
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.findings import Finding
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.state.use import Use
@@ -18,7 +20,7 @@ from gradtyped.checker.uses.texts import UNCHANGED, Changes, Slot, Text, gaps, w
 from gradtyped.checker.uses.trials import Trial
 from gradtyped.checker.uses.writing import Writer
 from gradtyped.checker.values.core import Instance, Keywords
-from gradtyped.checker.values.definitions import Function
+from gradtyped.checker.values.definitions import Class, Function
 
 # A model with more weights than this, a gigabyte's worth, is large.
 _MANY_WEIGHTS = 250_000_000
@@ -36,7 +38,9 @@ class Filling(NamedTuple):
     scale: int = 0
     numbers: Mapping[Symbol, int] = {}
     changes: Changes = UNCHANGED
-    is_fitted: bool = False
+    # Once tensors have been fitted: the conditions on their new axes, and what those were before.
+    solver: Solver | None = None
+    usual: Mapping[Symbol | None, int] = {}
 
 
 @dataclass
@@ -57,7 +61,8 @@ class Draft:
         shapes = [gap.shape for gap in self.gaps(filling) if isinstance(gap, Slot)]
         sizes = [*(gap for gap in self.gaps(filling) if isinstance(gap, Dim)), *chain(*shapes)]
         last = [size.symbol for shape in shapes for size in shape[1:][-3:] if filling.scale]
-        return self.solver.choose(sizes, filling.numbers, dict.fromkeys(last, filling.scale))
+        usual = {**filling.usual, **dict.fromkeys(last, filling.scale)}
+        return (filling.solver or self.solver).choose(sizes, filling.numbers, usual)
 
     def use(self, filling: Filling) -> Use:
         point, device, precision = self.point(filling), filling.device, filling.precision
@@ -76,7 +81,8 @@ class Draft:
         set_up = ".cuda()" * (device == "cuda") + (".eval()" if filling.batch else self.base.set_up)
         set_up += {"float16": ".half()", "bfloat16": ".bfloat16()"}.get(precision, "")
         use = self.base._replace(build=build, arguments=tuple(filter(None, texts)), device=device)
-        return use._replace(precision=precision, set_up=set_up * self.is_model)
+        imports = tuple(name for name in use.imports if f"{name}." in use.expression)
+        return use._replace(precision=precision, set_up=set_up * self.is_model, imports=imports)
 
 
 def draft_of(writer: Writer, function: Function, values: Keywords) -> Draft:
@@ -85,7 +91,9 @@ def draft_of(writer: Writer, function: Function, values: Keywords) -> Draft:
     arguments = writer.call(function, values, is_bound := bool(function.owner and not is_static))
     build, method = writer.of(function.owner or function), function.name.rpartition(".")[2]
     is_model, is_evaluated, weights = False, False, 0
-    if is_bound and isinstance(receiver, Instance) and method != "__init__":
+    if is_bound and isinstance(receiver, Instance) and method == "__init__":
+        build = writer.of(receiver.cls)
+    elif is_bound and isinstance(receiver, Instance):
         build, is_model = writer.of(receiver), receiver.cls.is_module
         is_evaluated = writer.facts.known.get((receiver.attributes.get("training"), bool)) is False
         tensors = registered_tensors(writer.run, receiver) if writer.solver.finding else ()
@@ -104,6 +112,14 @@ def attach_drafts(run: Run, function: Function, trial: Trial) -> None:
     for finding in trial.findings:
         solver = Solver(finding.facts, finding.shows_as or finding)
         finding.draft = draft_of(Writer(run, module, solver), function, finding.values)
+
+
+def attach_constructions(run: Run, cls: Class, values: Keywords, findings: list[Finding]) -> None:
+    """To what was found while the class was built with these arguments."""
+    if findings and (initializer := construction.written_method(run, cls, "__init__")):
+        for finding in findings:
+            finding.values = values
+        attach_drafts(run, initializer, Trial(findings, failed=True))
 
 
 def _tensor(shape: list[int], slot: Slot, filling: Filling) -> str:

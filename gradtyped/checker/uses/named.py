@@ -28,6 +28,7 @@ from gradtyped.checker.values.traversal import has_a_shape, reachable
 
 # An entry is asked for, so it may take ten times the steps of a function.
 BUDGET = 200_000
+_RAISES = "it ends in an exception"
 
 
 class _Source(Module):
@@ -72,10 +73,10 @@ class NamedEntry:
         try:
             self._interpret(run)
         except PathEnded:
-            self.gap = "it ends in an exception"
+            self.gap = _RAISES
         except Exception as fault:
             self.gap = f"there is a fault in gradtyped: {fault!r}"
-        self.facts = FactsView(dict(run.facts.store))
+        self.facts, self.has_raised = FactsView(dict(run.facts.store)), self.gap == _RAISES
         results = (part for part in reachable(self.result) if isinstance(part, Tensor))
         # Whether the result's dtypes and devices are known.
         self.is_settled = all(len(t.dtype) == 1 and t.device.type is not None for t in results)
@@ -126,7 +127,7 @@ class NamedEntry:
         run.budget, run.given.is_scenario, run.inquiry.stops = self._budget, True, True
         result = self.result = run.settled(expressions.evaluate(run, self._node))
         if DOOMED in run.facts.store:
-            self.gap = "it ends in an exception"
+            self.gap = _RAISES
         elif run.over_budget:
             self.gap = f"it takes more than {self._budget:,} steps"
         elif isinstance(result, Instance) and result.cls.is_module:

@@ -1,6 +1,7 @@
 """Numbers for the sizes that a use leaves open."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from itertools import chain
 from typing import Any
 
@@ -19,7 +20,7 @@ Condition = tuple[frozenset[Symbol], Callable[[Point], bool]]
 _AXES = (5, 7, 9, 11, 13, 8, 12, 16, 24)
 _SETTINGS = (16, 24, 32, 40, 48, 64, 96, 128, 192, 256)
 _DIVISORS = (2, 4, 3, 8, 1)
-_LARGEST, _MOST_TRIES = 1024, 8000
+_SMALL, _LARGEST, _MOST_TRIES = 16, 1024, 8000
 
 
 def conditions_in(facts: FactsView) -> Iterator[Condition]:
@@ -52,12 +53,18 @@ class Solver:
         if finding and finding.is_by_chance:
             self._positive += sizes[0] - 1, sizes[1] - 1, product([sizes[0] - sizes[1]] * 2)
 
+    def knowing(self, facts: FactsView) -> "Solver":
+        """One that meets the conditions of another run too."""
+        other = copy(self)
+        other.facts = FactsView({**self.facts.known, **facts.known})
+        return other
+
     def choose(self, sizes: list[Dim], chosen: Wishes, usual: Wishes) -> Point:
         """A number for each symbol. They meet the conditions, if a short search can find such.
 
         What is `chosen` comes first. What is `usual` counts where the code gives no hint.
         """
-        known, point, tries = self.facts.known, Point(), 0
+        known, point, tries, largest = self.facts.known, Point(), 0, _LARGEST
         wanted = {symbol for size in sizes for symbol in size.symbols}
         conditions = [*conditions_in(self.facts), *map(_is_positive, {*sizes, *self._positive})]
         atoms = chain(known, *(size.atoms for size in sizes))
@@ -74,7 +81,7 @@ class Solver:
             else:
                 first += [usual[symbol]] if symbol in usual else []
                 first += (2, 3) if symbol.is_batch else _apart(_AXES, point)
-            return dict.fromkeys(chain(first, range(2, _LARGEST + 1), (1,)))
+            return dict.fromkeys(chain(first, range(2, largest + 1), (1,)))
 
         def extend(position: int) -> bool:
             nonlocal tries
@@ -91,6 +98,11 @@ class Solver:
             del point[symbol]
             return False
 
+        if not self.is_stuck and extend(0):
+            return point
+        # An early number may be at fault, which a search among many later ones never gets back to.
+        tied = {s for symbols, _ in conditions if len(symbols) > 1 for s in symbols}
+        order, tries, largest = sorted(order, key=lambda s: s not in tied), 0, _SMALL
         if self.is_stuck or not extend(0):
             self.is_stuck |= not (chosen or usual)
             conditions, tries = [], 0

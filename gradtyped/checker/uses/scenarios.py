@@ -15,7 +15,7 @@ from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.records import GIVEN, Asked, Built, Free
 from gradtyped.checker.state.run import DOOMED, Frame, PathEnded, Run
 from gradtyped.checker.uses import forwards, options
-from gradtyped.checker.uses.drafts import Draft
+from gradtyped.checker.uses.drafts import Draft, attach_constructions
 from gradtyped.checker.uses.settings import Settings
 from gradtyped.checker.uses.trials import Trial
 from gradtyped.checker.values.core import Instance, List, Value, as_int
@@ -93,6 +93,7 @@ def _of_defaults(run: Run, cls: Class, asked: Asked, *, frees_placeholders: bool
             run.seen.spent += run.steps
             if inventor.took_a_placeholder and (found or not model or _is_empty(run, model)):
                 raise _HasPlaceholders
+            attach_constructions(run, cls, {**inventor.values}, found)
             if found or DOOMED in run.facts.store or not isinstance(model, Instance):
                 return Scenario(found) if found or model else None
             if not is_last and settings.learn(run, model, inventor.values):

@@ -9,7 +9,7 @@ from gradtyped.checker.sizes.shapes import Dims
 from gradtyped.checker.values.tensors import Device
 
 # A tuple's texts are joined by commas. The class `Device` stands for the use's device.
-Text: TypeAlias = "list[str | Dim | Slot | Fork | tuple[Text, ...] | type[Device]]"
+Text: TypeAlias = "list[str | Dim | Slot | Fork | Keyword | tuple[Text, ...] | type[Device]]"
 Changes: TypeAlias = "Mapping[object, Text]"
 UNCHANGED: Changes = {}
 
@@ -30,6 +30,15 @@ class Fork:
         self.options = options
 
 
+@dataclass(eq=False)
+class Keyword:
+    """An argument, which is left out while its size is the default."""
+
+    name: str
+    size: Dim
+    default: int
+
+
 def written(text: Text, changes: Changes = UNCHANGED, spell: Callable[[Any], str] = str) -> str:
     """`spell` is told of each fork too, and writes the other gaps."""
 
@@ -37,6 +46,9 @@ def written(text: Text, changes: Changes = UNCHANGED, spell: Callable[[Any], str
         if isinstance(piece, Fork):
             spell(piece)
             return written(changes.get(piece, piece.options[0]), changes, spell)
+        if isinstance(piece, Keyword):
+            number = spell(piece.size)
+            return "" if number == str(piece.default) else f"{piece.name}={number}"
         if isinstance(piece, tuple):
             return ", ".join(filter(None, (written(item, changes, spell) for item in piece)))
         if piece in changes:
