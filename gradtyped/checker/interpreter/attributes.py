@@ -44,6 +44,7 @@ from gradtyped.checker.values.definitions import (
     Super,
 )
 from gradtyped.checker.values.hints import ANY_HINT
+from gradtyped.checker.values.outside import was_moved
 from gradtyped.checker.values.parameters import is_a_parameter
 from gradtyped.checker.values.stores import MISSING
 from gradtyped.checker.values.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, DType, Tensor
@@ -62,7 +63,9 @@ _RULE_PREFIXES: dict[type, str] = {
 
 def get(run: Run, owner: Value, name: str) -> Value:
     if isinstance(owner, Instance):
-        return _of_instance(run, owner, _mangled(run, owner, name))
+        found = _of_instance(run, owner, _mangled(run, owner, name))
+        is_open = name == "device" and type(found) is Unknown and not found.name
+        return INPUT_DEVICE if is_open else found
     if isinstance(owner, External):
         return names.member_of(run, owner.path, name)
     if isinstance(owner, Tensor):
@@ -74,7 +77,9 @@ def get(run: Run, owner: Value, name: str) -> Value:
     if isinstance(owner, Unknown):
         return (
             operations.attribute(run, "Tensor", owner, name)
-            if name == "shape" or (owner.is_input and name in ("ndim", "T", "mT"))
+            if name == "shape"
+            or (owner.is_input and name in ("ndim", "T", "mT"))
+            or (name == "dtype" and was_moved(owner))
             else owner.part(name)
         )
     if isinstance(owner, Choice):

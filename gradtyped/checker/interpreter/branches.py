@@ -105,7 +105,7 @@ def choose(
 
 
 def _tests_device(run: Run, condition: Value, node: ast.If | ast.IfExp | None) -> bool:
-    """A flag of unknown meaning is about the device if one of its sides names a device."""
+    """A flag of unknown meaning is about the device if its sides name different ones."""
     module = run.frame.module
     if node is None or module.is_stub:
         return False

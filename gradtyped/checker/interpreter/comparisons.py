@@ -42,6 +42,7 @@ from gradtyped.checker.values.core import (
     is_exact,
 )
 from gradtyped.checker.values.definitions import Class, Function, Partial
+from gradtyped.checker.values.outside import was_moved
 from gradtyped.checker.values.tensors import DType, Layout, Tensor
 
 TYPE_PATHS: dict[type, str] = {
@@ -73,7 +74,8 @@ def compare(run: Run, kind: type[ast.cmpop], a: Value, b: Value) -> Value:
         found = _contains(run, b, a)
         return found if kind is ast.In else negation(run, found)
     name, function = _COMPARISONS[kind]
-    if operations.is_tensor(a) or operations.is_tensor(b):
+    is_ordered = was_moved(a) and (kind not in (ast.Eq, ast.NotEq) or isinstance(b, int | float))
+    if is_ordered or operations.is_tensor(a) or operations.is_tensor(b):
         return operations.with_tensor(run, name, a, b)
     if isinstance(a, Instance) and a.cls.module.is_stub and a.cls.defines(f"__{name}__"):
         return calls.call_method(run, a, f"__{name}__", (b,), {})

@@ -13,6 +13,7 @@ from gradtyped.checker.interpreter import (
     lifetimes,
     matching,
     symbolic,
+    unknowns,
 )
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.state.findings import Doubt, Site
@@ -62,11 +63,11 @@ def construct(run: Run, cls: Class, arguments: Items, keywords: Keywords) -> Val
         by_value = (m for m in members if (m[1] if isinstance(m, Record) else m) == given)
         return next(by_value, Unknown())
     if cls.defines("__new__"):
-        return calls.call_unknown(run, arguments, keywords)
+        return unknowns.call_code(run, arguments, keywords)
     if cls.is_named_tuple or generated_init(cls.mro):
         values = bind_fields(run, cls, arguments, keywords)
         if values is None:
-            return calls.call_unknown(run, arguments, keywords)
+            return unknowns.call_code(run, arguments, keywords)
         record(run, cls, values)
         return _made_by(from_fields(run, cls, values), Made(cls, arguments, keywords))
     instance = blank(run, cls)

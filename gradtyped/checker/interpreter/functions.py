@@ -4,7 +4,6 @@ import ast
 from functools import partial
 
 from gradtyped.checker.interpreter import (
-    calls,
     conditions,
     construction,
     expressions,
@@ -15,6 +14,7 @@ from gradtyped.checker.interpreter import (
     relevance,
     signatures,
     statements,
+    unknowns,
 )
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators import effects, graphs, misuse, precision, saving
@@ -39,6 +39,7 @@ from gradtyped.checker.values.core import (
     Value,
     as_items,
     is_exact,
+    is_on_the_cpu,
     unknown_items,
 )
 from gradtyped.checker.values.definitions import Class, Function, Scope
@@ -68,7 +69,7 @@ def call(run: Run, function: Function, arguments: Items, keywords: Keywords) -> 
     recovered = OTHER_KEYWORDS in keywords and _past_a_wrapper(run, function, arguments)
     values = recovered or bind(run, function, arguments, keywords)
     if values is None:
-        return calls.call_unknown(run, arguments, keywords)
+        return unknowns.call_code(run, arguments, keywords)
     if function.dtype_rule is not None and function.module.name.startswith("torch."):
         return _call_operator(run, function, values)
     return call_bound(run, function, values, arguments[0] if arguments and function.owner else None)
@@ -112,6 +113,8 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
     for name in function.converted_to_float if function.decorators else ():
         if type(number := values.get(name)) is int:
             values = values | {name: float(number)}
+    if function.module.is_project and any(map(is_on_the_cpu, map(run.resolve, values.values()))):
+        run.seen.given_the_cpu.add(function.node)
     matcher = matching.Matcher(run, values)
     found = len(run.findings)
     fits = not hints or matcher.conform_arguments(function, hints)

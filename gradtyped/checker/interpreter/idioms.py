@@ -2,33 +2,23 @@
 
 import ast
 
-from gradtyped.checker.interpreter import expressions
+from gradtyped.checker.interpreter import expressions, operations
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.conversion import to_device
 from gradtyped.checker.source.syntax import Syntax
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.forgetting import set_trainable
 from gradtyped.checker.state.run import DROPPED, Run
-from gradtyped.checker.values.core import External, Unknown, Value
+from gradtyped.checker.values.core import Unknown, Value
 from gradtyped.checker.values.descriptions import quote
 from gradtyped.checker.values.parameters import Parameters
 from gradtyped.checker.values.tensors import DEFAULT_DEVICE, UNKNOWN_DEVICE, Tensor
-
-# Methods that are called for their result alone, and that have a namesake which works in place.
-_GIVE_A_COPY = frozenset(
-    {"clamp", "detach", "index_add", "index_fill", "masked_fill", "masked_scatter", "scatter"}
-    | {"scatter_add", "squeeze", "transpose", "unsqueeze"}
-)
 
 
 def expression_statement(run: Run, node: ast.Expr) -> None:
     """A tensor whose moved copy is dropped stays where it is, and remembers why."""
     result = expressions.evaluate(run, node.value)
     match node.value:
-        case ast.Call(ast.Attribute(ast.Name() as receiver, method)) if method in _GIVE_A_COPY:
-            is_a_method = not isinstance(expressions.evaluate(run, receiver), External)
-            if is_a_method and isinstance(result, Tensor) and _is_computed_with(run, receiver):
-                paths.remark(run, Code.UNUSED, "gives a new tensor, which is dropped: assign it")
         case ast.Call(ast.Attribute(receiver, "to" | "cuda" as method), arguments, keywords):
             targets = [*arguments[:1], *(k.value for k in keywords if k.arg == "device")]
             if not all(map(_only_reads, (receiver, *targets))):
@@ -41,6 +31,11 @@ def expression_statement(run: Run, node: ast.Expr) -> None:
                 device = DEFAULT_DEVICE.because(f"{call} returns a copy, which is dropped")
                 run.facts.learn((device.cause, DROPPED), True)
                 run.replace(tensor, tensor.with_device(device))
+        case ast.Call(ast.Attribute(ast.Name() as receiver, method)) if type(result) is Tensor:
+            is_a_method = type(expressions.evaluate(run, receiver)) in (Tensor, Unknown)
+            is_pure = not method.endswith("_") and operations.is_tensor_method(run, method)
+            if is_a_method and is_pure and _is_computed_with(run, receiver):
+                paths.remark(run, Code.UNUSED, "gives a new tensor, which is dropped: assign it")
 
 
 def _is_computed_with(run: Run, name: ast.Name) -> bool:

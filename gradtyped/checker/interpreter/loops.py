@@ -61,7 +61,7 @@ def while_loop(run: Run, node: ast.While) -> None:
     def guarded() -> None:
         condition = branches.test(run, node.test)
         if conditions.truth(run, condition) is None:
-            branches.doubt(run)
+            branches.doubt_repeat(run, Repeat((), optional=True))
             conditions.assume(run, condition, True)
         _one_pass(run, body, None)
 

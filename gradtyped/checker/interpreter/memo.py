@@ -151,7 +151,7 @@ class _Looks:
         if isinstance(value, Variadic) and not (value.name or value.varying):
             self._meet(value)
             sizes = value.length, value.count_of_elements, *value.known_axes
-            return Variadic, value.is_mask, value.is_read, self.of(sizes)
+            return Variadic, value.is_mask, value.has_an_axis, self.of(sizes)
         if isinstance(value, External):
             return External, value.path
         if isinstance(value, Unknown):

@@ -37,7 +37,7 @@ from gradtyped.checker.values.core import (
 )
 from gradtyped.checker.values.definitions import Class
 from gradtyped.checker.values.hints import Hint
-from gradtyped.checker.values.outside import origin_of, piece_of
+from gradtyped.checker.values.outside import origin_of, piece_of, was_moved
 from gradtyped.checker.values.reach import Reach, int_reaching, is_any_position
 from gradtyped.checker.values.tensors import Tensor
 
@@ -80,7 +80,7 @@ def get(run: Run, owner: Value, index: Value) -> Value:
     if isinstance(owner, Array):
         return operations.call_rule(run, "ndarray.__getitem__", (owner, index), {})
     if isinstance(owner, Unknown):
-        if type(index) is tuple and (owner.is_input or (owner, Tensor) in run.facts.store):
+        if type(index) is tuple and (owner.is_input or was_moved(owner)):
             return get(run, proven_tensor(run, owner), index)
         position = _known(run, index)
         if origin_of(owner) and (item := index if type(index) is str else position) is not None:

@@ -258,8 +258,10 @@ class Inventor(DimNames):
         first = shape[0].symbol if len(shape) > 1 and isinstance(shape[0], Dim) else None
         if first is not None and first.kind is Kind.ARGUMENT:
             first.is_batch |= names_a_batch(first.name)
-        # What an object among the arguments holds, as a dataset does, need not be with the rest.
-        device = UNKNOWN_DEVICE if self.kind is Kind.UNKNOWN or self.depth else ARGUMENT_DEVICE
+        # What an object is built from, as a dataset is, need not be with its caller's tensors.
+        device = (
+            ARGUMENT_DEVICE if self.kind is Kind.ARGUMENT and not self.depth else UNKNOWN_DEVICE
+        )
         traits = Traits(
             Device(stated.device.type, stated.device.index) if stated.device else device,
             stated.layout.name if stated.layout else None,

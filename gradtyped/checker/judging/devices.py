@@ -4,71 +4,13 @@ import ast
 
 from gradtyped.checker.judging import paths
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.findings import Need
+from gradtyped.checker.state.findings import Finding, Need
 from gradtyped.checker.state.records import Moves
 from gradtyped.checker.state.run import DEVICE_TESTED, DROPPED, Frame, Run
-from gradtyped.checker.values.definitions import Class, Function
+from gradtyped.checker.values.core import Value
 from gradtyped.checker.values.descriptions import quote
 from gradtyped.checker.values.tensors import Device, Placement, Tensor
-
-_DEVICE_WORDS = frozenset({"device", "cuda", "is_cuda"})
-
-
-def what_moves(function: Function) -> Moves:
-    """What is meant to be on any device, in a function that is checked on its own."""
-    owner, name = function.owner, function.name.rpartition(".")[2]
-    index, own = function.module.index, function.syntax
-    if name == "__init__":
-        return Moves.WEIGHTS if own.words & _DEVICE_WORDS else Moves.NOTHING
-    if owner is not None and name == "forward":
-        return Moves.ALL
-    if owner is not None and _helps_build(owner, name):
-        return Moves.NOTHING
-    if owner is not None and (owner.is_module or owner.has_method("forward")):
-        # A file that trains and names no device is a program for the CPU. A method that neither
-        # takes nor gives anything may be a model's test of itself.
-        is_a_use = "backward" in index.whole.words or not (function.positional[1:] or own.returns)
-        if is_a_use and not index.whole.words & _DEVICE_WORDS:
-            return Moves.NOTHING
-        # A helper takes its devices from its callers, which are followed into it.
-        family = (owner.node, *owner.module.subclasses(owner.name))
-        is_a_helper = any(("self", name) in index.of(node).calls for node in family)
-        return Moves.WEIGHTS if is_a_helper else Moves.ALL
-    if not (index.asks_for_a_device or index.of((owner or function).node).words & _DEVICE_WORDS):
-        return Moves.NOTHING
-    is_a_helper = any(path[-1] == name for path in index.whole.calls - own.calls)
-    is_a_helper |= name.startswith("_") and not (owner or name.endswith("__"))
-    is_meant = index.asks_for_a_device or own.words & _DEVICE_WORDS
-    return Moves.ALL if is_meant and not is_a_helper else Moves.WEIGHTS
-
-
-def what_moves_as_built(cls: Class) -> Moves:
-    """A model that is told of a device has to be told of the right one."""
-    for base in (base for base in cls.known_mro if base.module.is_project):
-        for method in (node for node in base.node.body if isinstance(node, ast.FunctionDef)):
-            told = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
-            if method.name == "__init__":
-                told |= base.module.index.of(method).words
-            if "device" in told:
-                return Moves.NOTHING
-    return Moves.ALL
-
-
-def _helps_build(cls: Class, method: str) -> bool:
-    """Whether a constructor calls it, at a time when nothing has been moved."""
-    if method in cls.module.index.called_on_parts:
-        return True
-    reached, pending = {"__init__"}, ["__init__"]
-    while pending:
-        name = pending.pop()
-        nodes = (node for base in cls.known_mro for node in base.node.body)
-        for node in nodes:
-            if isinstance(node, ast.FunctionDef) and node.name == name != "forward":
-                syntax = cls.module.index.of(node)
-                used = {p[1] for p in syntax.calls | syntax.reads if len(p) == 2} - reached
-                reached |= used
-                pending += used
-    return method in reached - {"forward"}
+from gradtyped.types.dtypes import FLOAT
 
 
 def chosen(run: Run, device: Device, old: Device | None = None) -> Device:
@@ -132,11 +74,12 @@ def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
     else:
         return None
     # A program's own choice of a device is free wherever it is used.
+    is_presumed = is_assumed or other.registered or other.device.placement is Placement.FIXED
+    is_presumed &= not free.device.is_gpu
     moves = free.device.is_gpu or run.given.moves >= (Moves.ALL if is_assumed else Moves.WEIGHTS)
-    code, why = Code.DEVICE if moves else Code.PORTABLE, why_not_moved(run, other)
-    if need is Need.CPU and not (moves and _is_meant_for_the_cpu_too(run, free.device, other)):
+    if not moves or (need is Need.CPU and not _is_meant_for_the_cpu_too(run, free.device, other)):
         return None
-    finding = paths.remark(run, code, message, free, other, why, need=need)
+    finding = _remark(run, need, is_presumed, message, free, other, why_not_moved(run, other))
     if finding and other.device.suspect and need is Need.CPU:
         other.device.suspect.withdrawn = True  # This one tells more.
     if finding is None or need is Need.CPU:
@@ -154,13 +97,16 @@ def hand_over(run: Run, tensor: Tensor) -> None:
 
 
 def to_numpy(run: Run, tensor: Tensor) -> None:
-    """An argument that goes to NumPy is meant for the CPU. What a model gives is not."""
+    """An argument that goes to NumPy is meant for the CPU, unless it is cut from a graph."""
     device = tensor.device
     if device.suspect is not None:
         device.suspect.withdrawn = True
-    if device.type is None and device.placement is Placement.MOVABLE and run.given.moves:
+    is_detached = tensor.grad is False and bool(tensor.dtype & FLOAT)
+    is_presumed = device.placement is Placement.ARGUMENT
+    moves = run.given.moves is Moves.ALL and is_detached if is_presumed else run.given.moves
+    if _is_free(device) and device.type is None and moves:
         message = "works only on the CPU: call .cpu() before making an array of {}"
-        paths.remark(run, Code.DEVICE, message, tensor, need=Need.GPU)
+        _remark(run, Need.GPU, is_presumed, message, tensor)
 
 
 def to_the_cpu_only(run: Run, tensor: Tensor) -> None:
@@ -168,7 +114,17 @@ def to_the_cpu_only(run: Run, tensor: Tensor) -> None:
     device = tensor.device
     if device.is_gpu or (device.may_move and run.given.moves is Moves.ALL):
         message = "works only on the CPU, and gets {}: cast it with a method such as .long()"
-        paths.remark(run, Code.DEVICE, message, tensor, need=Need.GPU)
+        _remark(run, Need.GPU, not device.is_gpu, message, tensor)
+
+
+def _remark(
+    run: Run, need: Need, is_presumed: bool, message: str, *values: Value
+) -> Finding | None:
+    """`is_presumed`: it takes the arguments to be on any device, as the judge may yet deny."""
+    finding = paths.remark(run, Code.DEVICE, message, *values, need=need)
+    if finding:
+        finding.presumes_a_move = is_presumed
+    return finding
 
 
 def why_not_moved(run: Run, tensor: Tensor) -> str:
@@ -209,7 +165,7 @@ def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:
     root = run.frames[0]
     if device.is_a_choice or root.is_of_a_model:
         return True
-    asks = not root.module.index.whole.words.isdisjoint(("device", "is_available"))
+    asks = not root.module.index.whole.members.isdisjoint(("device", "is_available"))
     return asks and device.placement is Placement.ARGUMENT and not fixed.registered
 
 

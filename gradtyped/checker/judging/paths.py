@@ -47,6 +47,7 @@ def fail(
         return
     is_guarded = code in _GUARDED or need in _GUARDED or need is Need.FIT_OR_ONE or 0 in sizes
     counts = _counts(run, code, Doubt.SOME_CALLS if is_guarded else Doubt.UNKNOWN)
+    counts |= need is Need.WRITE and run.doubt < Doubt.DEAD
     ends_path = code in (Code.SHAPE, Code.DTYPE) and DOOMED not in run.facts.store
     is_pending = ends_path and not counts and run.doubt is not Doubt.DEAD
     finding = (counts or is_pending) and _finding(run, code, need, message, values, sizes)

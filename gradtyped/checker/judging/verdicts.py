@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol
 
-from gradtyped.checker.judging import blame, offers
+from gradtyped.checker.judging import blame, moving
 from gradtyped.checker.judging.intent import Intent
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
@@ -28,7 +28,7 @@ class Witnesses(Protocol):
     def alone(self, site: Site) -> Outcome | None:
         """Of the function that the site lies in."""
 
-    def findings_of(self, module: Module, unit: ast.stmt | ast.Module) -> list[Finding]: ...
+    def outcome_of(self, module: Module, unit: ast.FunctionDef) -> Outcome: ...
 
     def scenarios(self, module: Module) -> Outcome: ...
 
@@ -82,10 +82,11 @@ class Judge:
         return self._is_meant_to_work(finding) and self._stands(finding)
 
     def _is_meant_to_work(self, finding: Finding) -> bool:
-        if finding.code is Code.PORTABLE and not finding.withdrawn:
-            findings_of = self._witnesses.findings_of
-            finding.is_offered = offers.is_meant_for_a_gpu(self._loader, finding, findings_of)
-            finding.code = Code.DEVICE if finding.is_offered else Code.PORTABLE
+        function, outcome_of = finding.chain[0].function, self._witnesses.outcome_of
+        if function and finding.presumes_a_move and not finding.withdrawn:
+            finding.presumes_a_move = False
+            if not moving.is_meant(self._loader, function, outcome_of):
+                finding.code, finding.withdrawn = Code.PORTABLE, finding.need is Need.CPU
         if finding.is_about_moving and _DEVICE_OF[finding.need] not in self._devices:
             return False
         return not (finding.withdrawn or self._intent.excuses(finding))
@@ -154,7 +155,7 @@ def _hides(own: Finding, callers: Finding) -> bool:
     """What fails only on another device or after a change says nothing of other mistakes."""
     if own.change or own.is_about_moving:
         return own.node is callers.node and (own.code is callers.code or callers.code in OPT_IN)
-    return own.code is callers.code or own.code not in OPT_IN
+    return own.code is callers.code or own.code not in (*OPT_IN, Code.UNUSED)
 
 
 def _culprit(finding: Finding) -> object:

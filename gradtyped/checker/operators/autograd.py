@@ -137,6 +137,7 @@ def _check_outputs(op: Op, outputs: Value, gradients: Value) -> None:
         elif isinstance(seed, Tensor):
             message = "expects a gradient shaped like {}, got {}"
             op.same_shape(result.shape, seed.shape, message, result, seed)
+            op.device([result, seed])
 
 
 def _check_real_scalar(op: Op, tensor: Tensor) -> None:

@@ -6,7 +6,7 @@ from gradtyped.checker.judging import paths, short_batches
 from gradtyped.checker.operators.op import Op, better_known
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, Kind
-from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, split
+from gradtyped.checker.sizes.shapes import Shape, Variadic, may_be_a_scalar, plain, rank_of, split
 from gradtyped.checker.sizes.verdicts import Verdict, are_of_one_input, meet_at_a_usual_size
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.run import LIKELY
@@ -126,7 +126,8 @@ def _against_a_run(a: Shape, b: Shape) -> Shape:
     other = b if isinstance(a[-1], Variadic) else a
     before, run, after = split(other)
     dims = after if run else before
-    return (Variadic(), *(dim if dim.is_known and dim != 1 else Dim.unknown() for dim in dims))
+    rest = Variadic(has_an_axis=not (may_be_a_scalar(a) and may_be_a_scalar(b)))
+    return (rest, *(dim if dim.is_known and dim != 1 else Dim.unknown() for dim in dims))
 
 
 def _watch_outer_broadcast(op: Op, a: Tensor, b: Tensor, result: Shape) -> Shape:

@@ -44,7 +44,7 @@ def check_writable(run: Run, target: Value) -> None:
     leaves = [tensor for tensor in tensors if tensor.history.is_leaf]
     if leaves and run.mode.grad and all(t.grad and not t.history.is_spec for t in leaves):
         message = "changes a leaf that requires a gradient in place: do that under torch.no_grad()"
-        paths.fail(run, Code.GRAD, message)
+        paths.fail(run, Code.GRAD, message, need=Need.WRITE)
 
 
 def saving(result: Value, saved: Saved | None = None) -> Value:

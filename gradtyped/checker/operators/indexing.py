@@ -29,6 +29,7 @@ from gradtyped.checker.values.core import (
     as_items,
     is_exact,
 )
+from gradtyped.checker.values.outside import was_moved
 from gradtyped.checker.values.reach import count_in
 from gradtyped.checker.values.tensors import Strides, Tensor
 from gradtyped.types.dtypes import BOOL, INTEGER
@@ -55,10 +56,7 @@ def get_item(op: Op, self: Tensor, index: Value) -> Value:
         )
     if copies:
         return op.result(shape, self.dtype, [self])
-    part = op.alias(self, shape, order).with_layout("strided" if self.layout == "strided" else None)
-    if self.history.is_leaf and part.grad:
-        return part.with_history(part.history._replace(is_leaf=True, is_spec=self.history.is_spec))
-    return part
+    return op.alias(self, shape, order).with_layout("strided" if self.layout == "strided" else None)
 
 
 @rule("Tensor.__setitem__")
@@ -297,7 +295,7 @@ def _step(op: Op, tensor: Tensor, item: Value) -> Step:
             if index.rank == 1:
                 return Pick((Dim.unknown(),))
             raise _UnknownIndex
-    elif isinstance(item, Tensor):
+    elif isinstance(item, Tensor) or was_moved(item):
         index = to_tensor(op, item)
         if index.shape and tensor.device.type == "cpu" and index.device.may_move:
             op.device([tensor, index])

@@ -145,7 +145,7 @@ def _may_be_a_tensor(op: Op, data: Value) -> bool:
     """What is given to a constructor is numbers, unless it has been seen to be a tensor."""
     if type(data) is not Unknown:
         return True
-    return data.tensor_so_far is not None or data.is_input or (data, Tensor) in op.facts.store
+    return data.tensor_so_far is not None or data.is_input
 
 
 @rule("torch.as_tensor", "torch.asarray")
@@ -169,16 +169,22 @@ def new_tensor(op: Op, self: Tensor, data: Value, **options: Value) -> Tensor:
 
 @rule("torch.from_numpy")
 def from_numpy(op: Op, ndarray: Value) -> Tensor:
-    return tensor_of_array(ndarray) or Tensor(None, ANY, Traits(DEFAULT_DEVICE, "strided", False))
+    traits = Traits(DEFAULT_DEVICE, "strided", False)
+    tensor = tensor_of_array(ndarray) or Tensor(None, ANY, traits)
+    if isinstance(run := next(iter(tensor.shape), None), Variadic):
+        run.has_an_axis = True  # A single number is no array.
+    return tensor
 
 
 def _legacy(
     op: Op, arguments: tuple[Value, ...], dtype: DTypes, like: Tensor | None = None
 ) -> Tensor:
     """Old constructors take sizes, or data, or a `torch.Size`, which looks like a tuple."""
-    shape: Shape = (Variadic(),)
+    shape: Shape = (Variadic(has_an_axis=True),)
     if not arguments:
         shape = (Dim.of(0),)
+    elif isinstance(arguments[0], float) and not arguments[1:]:
+        op.fail(Code.DTYPE, "takes sizes or a sequence, got a float: use torch.tensor")
     elif all(
         isinstance(one, List | Range) for one in getattr(arguments[0], "options", arguments[:1])
     ):

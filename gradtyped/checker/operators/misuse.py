@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 
 from gradtyped.checker.judging import devices, paths
+from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.run import Run
-from gradtyped.checker.values.core import Dict, Instance, Items, List, Repeat, Unknown, Value
+from gradtyped.checker.values.core import (
+    Dict,
+    Fraction,
+    Instance,
+    Items,
+    List,
+    Repeat,
+    Unknown,
+    Value,
+)
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.checker.values.traversal import is_bare
@@ -43,10 +53,17 @@ def check_stub_call(run: Run, function: Function, arguments: Items) -> None:
     module = function.module.name
     if module in _OPERATORS and function.positional[:1] == ["input"]:
         check_not_several(run, arguments[:1])
+        if arguments and _is_a_number(run.resolve(arguments[0])):
+            paths.fail(run, Code.DTYPE, "expects a tensor, got a number", need=Need.TENSOR)
     elif module.startswith("torch.nn.modules.") and function.is_forward:
         check_not_several(run, () if function.name.startswith(_TAKE_ANYTHING) else arguments[1:2])
     elif run.has_specs and function.name == "Optimizer.__init__" and arguments[1:]:
         _check_optimized(run, run.resolve(arguments[1]))
+
+
+def _is_a_number(value: Value) -> bool:
+    """What is only declared to be one is often a tensor."""
+    return isinstance(value, int | float | Fraction) or (type(value) is Dim and bool(value.origin))
 
 
 def is_image(value: Value) -> bool:

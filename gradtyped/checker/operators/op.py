@@ -9,7 +9,15 @@ from gradtyped.checker.operators import promotion
 from gradtyped.checker.operators.promotion import FLOAT32, INEXACT, INT64, Tier, castable
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim, Kind
-from gradtyped.checker.sizes.shapes import MAX_RANK, Dims, Shape, Variadic, plain, rank_of, split
+from gradtyped.checker.sizes.shapes import (
+    MAX_RANK,
+    Dims,
+    Shape,
+    may_be_a_scalar,
+    plain,
+    rank_of,
+    split,
+)
 from gradtyped.checker.sizes.verdicts import Verdict
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
@@ -272,6 +280,8 @@ class Op:
         view, given = self.view(tensor, shape), tensor.history
         is_piece = bool(view.grad) and (is_piece or given.is_piece)
         view.history = History(
+            is_leaf=bool(view.grad) and given.is_leaf,
+            is_spec=bool(view.grad) and given.is_spec,
             saved=view.history.saved,
             strides=strides,
             is_inference=given.is_inference,
@@ -308,18 +318,12 @@ class Op:
         for other in tensors:
             if other is lead or other.device == lead.device:
                 continue
-            if other.device.type != "cpu" or not self._may_be_a_scalar(other):
+            if other.device.type != "cpu" or not may_be_a_scalar(self.facts.shape(other.shape)):
                 device = self.same_device(lead, other) or device
                 # What is not known must be on the CPU as well, or this has failed already.
                 if device == UNKNOWN_DEVICE and other.device.type == "cpu":
                     device = other.device
         return device
-
-    def _may_be_a_scalar(self, tensor: Tensor) -> bool:
-        """Hardly one with the shape of another, as `torch.randn(x.shape)` has."""
-        return all(
-            type(item) is Variadic and not item.is_read for item in self.facts.shape(tensor.shape)
-        )
 
     def same_device(self, a: Tensor, b: Tensor) -> Device | None:
         """Require one device, also of a scalar. Gives the result's, if that is in doubt."""

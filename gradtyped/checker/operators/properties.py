@@ -7,7 +7,14 @@ from gradtyped.checker.operators.promotion import COMPLEX, promote_types
 from gradtyped.checker.operators.registry import Operand, rule
 from gradtyped.checker.sizes.bounds import at_least
 from gradtyped.checker.sizes.dims import Dim
-from gradtyped.checker.sizes.shapes import Variadic, element_count, plain, split, unknown_dims
+from gradtyped.checker.sizes.shapes import (
+    Shape,
+    Variadic,
+    element_count,
+    plain,
+    split,
+    unknown_dims,
+)
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need
 from gradtyped.checker.state.run import AVERAGED, Run
@@ -30,9 +37,9 @@ def _device_type(device: Device) -> str | None:
 
 
 @rule("Tensor.@shape")
-def shape(op: Op, self: Tensor) -> Value:
+def shape(op: Op, self: Tensor) -> Shape:
     if (run := split(self.shape)[1]) is not None:
-        run.is_read = True
+        run.has_an_axis = True
     return self.shape
 
 

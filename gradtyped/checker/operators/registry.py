@@ -26,6 +26,7 @@ from gradtyped.checker.values.core import (
     LOOSE,
     OTHER_KEYWORDS,
     Choice,
+    Instance,
     Items,
     Keywords,
     Repeat,
@@ -146,14 +147,15 @@ class Rule:
         return Tensor() if self._gives_a_tensor else Unknown()
 
 
-def proven_tensor(run: Run, value: Unknown) -> Tensor:
+def proven_tensor(run: Run, value: Unknown, *, is_sure: bool = False) -> Tensor:
     """The code has treated the value as only a tensor can be. An input is where its caller is."""
     tensor = run.resolve(value.as_tensor())
     assert isinstance(tensor, Tensor)
     value.is_proven = True
     if tensor.device is UNKNOWN_DEVICE and not origin_of(value) and (place := place_of(value)):
         tensor = run.replace(tensor, tensor.with_device(place))
-    if value.is_input:
+    # A write to a part of a module has to reach that module.
+    if value.is_input or (is_sure and not isinstance(value.source, Instance)):
         run.facts.learn(value, tensor)
     return tensor
 
@@ -180,7 +182,7 @@ def to_tensor(op: Op, value: Value, *, may_be_number: bool = False) -> Tensor:
 
 def _has_a_read_shape(value: Unknown) -> bool:
     shape = value.tensor_so_far.shape if value.tensor_so_far else ()
-    return any(isinstance(item, Variadic) and item.is_read for item in shape)
+    return any(isinstance(item, Variadic) and item.has_an_axis for item in shape)
 
 
 def to_size(op: Op, value: Value) -> Dim:
@@ -204,9 +206,9 @@ def to_shape(op: Op, value: Value) -> Shape:
     if isinstance(value, Array):
         items = (value,) if value.is_scalar else value.elements
     if items is None:
-        return (Variadic(),)
+        return (Variadic(has_an_axis=True),)
     check_ints(op, items)
-    runs = (Variadic() if isinstance(item, Repeat) else item for item in items)
+    runs = (Variadic(has_an_axis=True) if isinstance(item, Repeat) else item for item in items)
     shape = tuple(item if isinstance(item, Variadic) else to_size(op, item) for item in runs)
     return op.facts.shape(with_one_run(shape))
 

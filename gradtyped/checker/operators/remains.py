@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gradtyped.checker.operators.op import Op
-from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.sizes.shapes import Variadic, may_be_a_scalar
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Items, Value
 from gradtyped.checker.values.tensors import Tensor, Traits
@@ -26,7 +26,9 @@ _KEEP_THE_DEVICE = _KEEP_THE_DTYPE | _families(
     """
 )
 # And these take all their operands on one device.
-_ON_ONE_DEVICE = _families("contractions einsum fourier nn.convolution nn.linear products")
+_ON_ONE_DEVICE = _families(
+    "contractions einsum fourier linalg.solvers nn.convolution nn.linear nn.normalization products"
+)
 
 
 def remains(run: Run, rule: Callable[..., Value], arguments: Items) -> Tensor | None:
@@ -37,10 +39,11 @@ def remains(run: Run, rule: Callable[..., Value], arguments: Items) -> Tensor | 
     is_alone = sum(isinstance(run.resolve(value), Tensor) for value in arguments) == 1
     if rule.__module__ in _ON_ONE_DEVICE:
         Op(run).device([t for t in map(run.resolve, arguments) if isinstance(t, Tensor)])
-    if not (plain(first.shape) or is_alone):
+    if may_be_a_scalar(first.shape) and not is_alone:
         return None  # A scalar on the CPU may meet a tensor elsewhere.
     if rule.__module__ not in _KEEP_THE_DTYPE or first is not run.resolve(arguments[0]):
         return Tensor(None, ANY, Traits(first.device))
     op = Op(run)
     grad = op.grad([first], first.dtype) or None
-    return Tensor(None, op.under_autocast(first.dtype), Traits(first.device, None, grad))
+    shape = (Variadic(has_an_axis=not may_be_a_scalar(first.shape)),)
+    return Tensor(shape, op.under_autocast(first.dtype), Traits(first.device, None, grad))

@@ -64,7 +64,7 @@ def view(op: Op, self: Tensor, *sizes: Value, size: Value = None) -> Tensor:
         shape = (*self.shape[:-1], Dim.unknown()) if self.shape else ()
         return op.result(shape if self.rank is not None else None, dtype.names).with_grad(None)
     if len(sizes) == 1 and isinstance(sizes[0], Unknown):
-        return op.result(None, ANY)  # It may be a dtype.
+        return op.result((Variadic(has_an_axis=True),), ANY)  # It may be a dtype.
     return _viewed(op, self, sizes_from(op, sizes) if size is None else to_shape(op, size))
 
 

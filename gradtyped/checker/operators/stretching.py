@@ -2,6 +2,7 @@
 
 import math
 
+from gradtyped.checker.operators import properties
 from gradtyped.checker.operators.arguments import resized, size_along
 from gradtyped.checker.operators.axes import listed
 from gradtyped.checker.operators.broadcasting import broadcast, broadcast_all, broadcast_to
@@ -57,7 +58,7 @@ def expand(op: Op, input: Tensor, *sizes: Value, size: Value = None) -> Tensor:
 @rule("Tensor.expand_as")
 def expand_as(op: Op, self: Tensor, other: Tensor) -> Tensor:
     broadcast_to(op, self.shape, other.shape, "cannot expand {} to {}", self, other)
-    return op.alias(self, other.shape, expanded(op, self, other.shape))
+    return op.alias(self, properties.shape(op, other), expanded(op, self, other.shape))
 
 
 @rule("Tensor.repeat")

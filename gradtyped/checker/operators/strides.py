@@ -185,4 +185,4 @@ def check_distinct(op: Op, tensor: Tensor) -> None:
     pairs = zip(_places(tensor, len(tensor.shape)), tensor.shape, strict=True)
     if any(place == REPEATED and not _is_one(op, size) for place, size in pairs):
         message = "writes to {}, which was expanded, so that its elements share memory: "
-        op.fail(Code.LAYOUT, f"{message}use repeat, or clone it", tensor, need=Need.FIT_OR_ONE)
+        op.fail(Code.LAYOUT, f"{message}use repeat, or clone it", tensor, need=Need.WRITE)

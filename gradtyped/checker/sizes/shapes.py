@@ -18,15 +18,15 @@ class Variadic:
     __slots__ = (
         "_axes",
         "count_of_elements",
+        "has_an_axis",
         "is_mask",
-        "is_read",
         "length",
         "name",
         "serial",
         "varying",
     )
 
-    def __init__(self, name: str | None = None) -> None:
+    def __init__(self, name: str | None = None, *, has_an_axis: bool = False) -> None:
         self.name = name
         self.serial = next_serial()
         self.length = Dim.unknown()
@@ -35,8 +35,8 @@ class Variadic:
         self.varying = False
         # The shape of a mask, which stretches to what it meets and adds no axis to that.
         self.is_mask = False
-        # Whether the code has asked for a shape that holds it.
-        self.is_read = False
+        # It may be empty, but hardly is: the code has read it, or has given it as sizes.
+        self.has_an_axis = has_an_axis
         self._axes: list[Dim] = []
 
     def axes(self, count: int) -> Dims:
@@ -91,6 +91,10 @@ def plain(shape: Shape) -> Dims:
     if Variadic not in map(type, shape):
         return shape  # type: ignore[return-value]
     return tuple(item for item in shape if isinstance(item, Dim))
+
+
+def may_be_a_scalar(shape: Shape) -> bool:
+    return all(type(item) is Variadic and not item.has_an_axis for item in shape)
 
 
 def rank_of(shape: Shape) -> int | None:

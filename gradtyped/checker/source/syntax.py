@@ -39,6 +39,7 @@ class Syntax:
         self.reads: set[Path] = set()
         self.calls: set[Path] = set()
         self.writes: set[Path] = set()
+        self.keywords: set[str] = set()
         self.declared_global: set[str] = set()
         # The functions that are handed to `pytest.raises` and its kin.
         self.expected_to_fail: set[str] = set()
@@ -52,6 +53,17 @@ class Syntax:
     def words(self) -> frozenset[str]:
         """Every name and attribute that is read or called."""
         return frozenset(word for path in self.reads | self.calls for word in path)
+
+    @cached_property
+    def members(self) -> frozenset[str]:
+        """The attributes and the keywords, which unlike a variable's name have a meaning."""
+        return (
+            frozenset(word for path in self.reads | self.calls for word in path[1:]) | self.keywords
+        )
+
+    @property
+    def speaks_of_devices(self) -> bool:
+        return not self.members.isdisjoint(("cuda", "device", "is_cuda", "to"))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -85,7 +97,9 @@ class Syntax:
         path = _path(node.func, pending)
         self.calls.add(path)
         pending += node.args
-        pending += [keyword.value for keyword in node.keywords]
+        for keyword in node.keywords:
+            pending.append(keyword.value)
+            self.keywords.add(keyword.arg or EVERY)
         if path == ("setattr",) and len(node.args) > 1:
             self.writes.add((*_path(node.args[0], []), _attribute_name(node.args[1])))
         elif path[-1] in _SETTERS and node.args:
@@ -119,6 +133,7 @@ class Syntax:
         self.reads |= inner.reads
         self.calls |= inner.calls
         self.writes |= inner.writes
+        self.keywords |= inner.keywords
         self.declared_global |= inner.declared_global
         self.expected_to_fail |= inner.expected_to_fail
         self.statements += inner.statements
@@ -140,10 +155,10 @@ class Index:
         return self._parts[node]
 
     def names_a_device(self, node: ast.If | ast.IfExp) -> tuple[bool, bool]:
-        """Whether the test asks about a device, and whether either side names one."""
+        """Whether the test asks about a device, and whether its sides name different ones."""
         if node not in self._branches:
-            asked, named = _device_words(node.test), _device_words(node)
-            self._branches[node] = bool(asked), bool(named - {"device"})
+            asked, one, other = map(_device_words, (node.test, node.body, node.orelse))
+            self._branches[node] = bool(asked), bool((one ^ other) - {"device"})
         return self._branches[node]
 
     @cached_property
@@ -276,11 +291,10 @@ def _path(node: Any, pending: list[Any]) -> Path:
         node = node.value
 
 
-def _device_words(root: ast.AST) -> set[str]:
+def _device_words(code: ast.expr | list[ast.stmt]) -> set[str]:
     found = set()
-    for node in ast.walk(root):
+    for node in ast.walk(ast.Module(code, []) if isinstance(code, list) else code):
         word = node.value if type(node) is ast.Constant else getattr(node, "attr", None)
-        word = word or getattr(node, "id", None)
         if type(word) is str and word.partition(":")[0] in _DEVICE_WORDS:
             found.add(word)
     return found

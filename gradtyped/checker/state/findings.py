@@ -60,6 +60,7 @@ class Need(enum.Enum):
     TENSOR = enum.auto()  # It is given an array.
     INT = enum.auto()  # It is given a float for a size.
     GRAPH = enum.auto()  # An earlier backward pass has freed it.
+    WRITE = enum.auto()  # It writes to a tensor that takes no write, on whichever path.
     BACKWARD = enum.auto()  # It fails only in a backward pass that the code leaves to its caller.
     CONSENT = enum.auto()  # The author's own `assert` or `raise` refuses.
     NAME = enum.auto()  # It names something that does not exist, whatever the path.
@@ -101,8 +102,8 @@ class Finding:
     # A constructor's arguments can make them so.
     is_forced: bool = False
     is_for_all_inputs: bool = False
-    # Only the project's uses of its function show that it is meant for a GPU.
-    is_offered: bool = False
+    # It fails only if its function is meant to take arguments on any device.
+    presumes_a_move: bool = False
     # The arguments whose annotations gave the rank or the dtype that is at fault.
     declared: list[Site] = field(default_factory=list)
     # The definition whose annotation is broken, as in a `Use`.

@@ -26,6 +26,7 @@ from gradtyped.checker.values.core import (
     Value,
     is_constant,
     is_exact,
+    is_on_the_cpu,
     place_of,
     unknown_items,
 )
@@ -139,6 +140,8 @@ class Join:
             if isinstance(side.get(store, None), Unknown):
                 return Unknown()
         joined = self.contents(a, b) if isinstance(store, Contents) else self.values(a, b)
+        if type(store) is dict and not isinstance(joined, Unknown):
+            return Unknown()  # The parts of an unknown value stay unknown.
         if isinstance(joined, Dim) and self.run.frame.module.is_project:
             self.name(joined, str(key))
         return joined
@@ -199,7 +202,7 @@ class Join:
             type=types.pop() if len(types) == 1 else None,
             source=owners[0] if owners else None,
             size=sizes[0] if len(sizes) == 2 and sizes[0] == sizes[1] else None,
-            place=None if any(map(_is_on_the_cpu, (a, b))) else place_of(a, b),
+            place=None if any(map(is_on_the_cpu, (a, b))) else place_of(a, b),
         )
         joined.is_input = all(isinstance(v, Unknown) and v.is_input for v in (a, b))
         return joined
@@ -368,11 +371,6 @@ def _device(a: Device, b: Device) -> Device:
         return other  # What is meant to move on one path is not meant for the CPU.
     same_type = a.type if a.type == b.type else None
     return Device(same_type, None, a.placement) if a.placement is b.placement else UNKNOWN_DEVICE
-
-
-def _is_on_the_cpu(value: Value) -> bool:
-    tensor = value.tensor_so_far if isinstance(value, Unknown) else value
-    return isinstance(tensor, Tensor) and tensor.device.type == "cpu"
 
 
 def _python_type(value: Value) -> type | None:

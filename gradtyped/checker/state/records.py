@@ -137,6 +137,8 @@ class Evidence:
     casts: dict[ast.ClassDef, dict[str, None]] = field(default_factory=dict)
     # Whether each statement of the module has given a known shape. None if not even a tensor.
     known: dict[ast.stmt, bool | None] = field(default_factory=dict)
+    # The functions that it has called with data on the CPU.
+    given_the_cpu: set[ast.AST] = field(default_factory=set)
     has_run_main: bool = False
     # How often it has taken on trust that two sizes are equal, or that unknown code works.
     trusted: int = 0

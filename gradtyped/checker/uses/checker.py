@@ -4,7 +4,6 @@ import ast
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from gradtyped.checker import libraries
 from gradtyped.checker.interpreter.watching import Call
@@ -229,8 +228,8 @@ class Checker:
         node = site.function.node if site.function and site.module.is_project else None
         return self._entries_of(site.module).outcome(node) if isinstance(node, Def) else None
 
-    def findings_of(self, module: Module, unit: ast.stmt | ast.Module) -> list[Finding]:
-        return self._entries_of(module).outcome(cast(Unit, unit)).findings
+    def outcome_of(self, module: Module, unit: Unit) -> Outcome:
+        return self._entries_of(module).outcome(unit)
 
     def scenarios(self, module: Module) -> Outcome:
         return self._scenarios_of(module).outcome

@@ -12,7 +12,7 @@ from gradtyped.checker.interpreter import (
     relevance,
     symbolic,
 )
-from gradtyped.checker.judging import devices
+from gradtyped.checker.judging import moving
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.records import Free, Moves
@@ -46,6 +46,7 @@ def check(
 ) -> None:
     """A preset is run with its defaults. A constructor leaves its object on the heap."""
     values, frame = enter(run, function, receiver, case, is_preset=is_preset), run.frame
+    outcome.function, run.seen.given_the_cpu = function, outcome.given_the_cpu
     if is_preset or function.name.endswith(".__init__"):
         if isinstance(built := frame.receiver, Instance) and function.owner:
             built.made = construction.made_from(function.owner, function, values)
@@ -96,9 +97,7 @@ def enter(
     with run.capturing():
         frame.matcher.conform_arguments(function, hint_reader.of_function(run, function))
     _enter_mode(run, function, decorators)
-    run.given.moves = (
-        Moves.NOTHING if is_preset or function.is_a_cpu_hook else devices.what_moves(function)
-    )
+    run.given.moves = Moves.NOTHING if is_preset else moving.in_function(function)
     is_a_part = function.owner or _is_a_helper(run, function)
     if is_a_part and not (has_shapes(run, function) or _imports_shapes(function.module)):
         run.budget = UNANNOTATED_BUDGET

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from gradtyped.checker.interpreter import construction, hint_reader, names, symbolic
 from gradtyped.checker.interpreter.watching import Watch
-from gradtyped.checker.judging import devices, neighbours
+from gradtyped.checker.judging import moving, neighbours
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.findings import Finding, Note, Site
@@ -81,7 +81,7 @@ def _of_defaults(run: Run, cls: Class, asked: Asked, *, frees_placeholders: bool
     def attempt(sizes: Mapping[str, Value], *, is_last: bool) -> Scenario | None:
         """None if the constructor refuses them, or if they are worth refining."""
         _start_at(run, site)
-        run.given.moves = devices.what_moves_as_built(cls)
+        run.given.moves = moving.as_built(cls)
         inventor.values = {
             n: List(run.heap, v) if isinstance(v, tuple) else v for n, v in sizes.items()
         }

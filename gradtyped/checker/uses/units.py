@@ -9,6 +9,7 @@ from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.state.findings import Finding, Site
 from gradtyped.checker.state.records import Construction
 from gradtyped.checker.values.core import Value
+from gradtyped.checker.values.definitions import Function
 
 Def: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Unit: TypeAlias = Def | ast.ClassDef | ast.Module
@@ -20,12 +21,14 @@ BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 class Outcome:
     """What checking one unit gave. `fault` is set if the checker itself failed in it."""
 
+    function: Function | None = None
     findings: list[Finding] = field(default_factory=list)
     revealed: dict[ast.expr, Value] = field(default_factory=dict)
     observed: dict[ast.expr, Value] = field(default_factory=dict)
     blames: dict[ast.AST, Site] = field(default_factory=dict)
     requirements: list[tuple[Dim, Dim]] = field(default_factory=list)
     constructions: list[Construction] = field(default_factory=list)
+    given_the_cpu: set[ast.AST] = field(default_factory=set)
     # The function ran to a return within the budget, and gave a tensor of known rank.
     followed: bool = False
     steps: int = 0

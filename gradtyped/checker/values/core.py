@@ -409,6 +409,11 @@ def place_of(*values: Value) -> Device | None:
     return None
 
 
+def is_on_the_cpu(value: Value) -> bool:
+    tensor = value.tensor_so_far if isinstance(value, Unknown) else value
+    return isinstance(tensor, Tensor) and tensor.device.type == "cpu"
+
+
 def is_constant(value: Value) -> bool:
     return type(value) in CONSTANT_TYPES
 

@@ -31,6 +31,11 @@ def origin_of(value: Value) -> tuple[Device, Dim | None] | None:
     return tensor.device, tensor.shape[0] if isinstance(tensor.shape[0], Dim) else None
 
 
+def was_moved(value: Value) -> bool:
+    """Then it is no array, so what takes it for one has found a tensor."""
+    return (origin := origin_of(value)) is not None and origin[0].may_move
+
+
 def piece_of(data: Unknown, key: str | int, *, may_be_a_row: bool = False) -> Unknown:
     """An item of an unknown value."""
     origin = origin_of(data)

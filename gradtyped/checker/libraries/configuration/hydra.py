@@ -4,7 +4,7 @@ import os
 import posixpath
 from pathlib import Path
 
-from gradtyped.checker.interpreter import attributes, calls, iteration
+from gradtyped.checker.interpreter import attributes, calls, iteration, unknowns
 from gradtyped.checker.libraries.configuration import files
 from gradtyped.checker.libraries.configuration.composition import STORED, Composition, Stored
 from gradtyped.checker.libraries.configuration.nodes import decoded, is_config, to_config, tree_of
@@ -116,7 +116,7 @@ def instantiate(op: Op, config: Value, /, *arguments: Value, **keywords: Value) 
     run = op.run
     tree = tree_of(run, config, resolve=True) if is_config(config) or type(config) is Dict else None
     if not (isinstance(tree, dict) and files.is_known(run, "hydra-core")):
-        return None if config is None else calls.call_unknown(run, arguments, keywords)
+        return None if config is None else unknowns.call_code(run, arguments, keywords)
     given = {k: tree_of(run, v, resolve=True) for k, v in keywords.items()}
     # The code's own lists and tuples, such as a shape, need no copy.
     given |= {k: v for k, v in keywords.items() if not isinstance(given[k], dict)}
@@ -137,7 +137,7 @@ def _built(run: Run, tree: Tree, arguments: tuple[Value, ...] = (), convert: Val
     }
     is_partial = tree.get("_partial_", False)
     if OTHER_KEYWORDS in tree or not (type(is_partial) is type(is_recursive) is bool):
-        return calls.call_unknown(run, arguments, parts)
+        return unknowns.call_code(run, arguments, parts)
     if "_target_" not in tree:
         return make(run, parts)
     arguments = arguments or iteration.items_of(run, parts.get("_args_", ()))

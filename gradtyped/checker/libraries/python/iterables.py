@@ -9,6 +9,7 @@ from gradtyped.checker.interpreter import (
     iteration,
     operations,
     subscripts,
+    unknowns,
 )
 from gradtyped.checker.operators.arguments import length_of
 from gradtyped.checker.operators.op import Op, Undetermined
@@ -227,7 +228,7 @@ def repeated(op: Op, value: Value, times: int) -> Value:
 def reduced(op: Op, function: Value, values: Value, *initial: Value) -> Value:
     items = initial + iteration.items_of(op.run, values)
     if not items or not is_exact(items):
-        return calls.call_unknown(op.run, (function, values, *initial), {})
+        return unknowns.call_code(op.run, (function, values, *initial), {})
     result, *rest = items
     for item in rest:
         result = calls.call(op.run, function, (result, item), {})

@@ -7,7 +7,7 @@ from gradtyped.checker.operators.einsum import ELLIPSIS, spread
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.sizes.shapes import Shape, Variadic
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.values.core import Unknown, Value
+from gradtyped.checker.values.core import Unknown, Value, place_of
 from gradtyped.checker.values.tensors import Tensor
 
 
@@ -75,7 +75,7 @@ def like(op: Op, given: Value, result: Tensor) -> Value:
     """An unknown input may be another library's array, so its result is a shape and no more."""
     if isinstance(op.run.resolve(given), Tensor):
         return result
-    array = Unknown()
+    array = Unknown(place=place_of(op.run.resolve(given)))
     (run,) = array.as_tensor().shape
     assert isinstance(run, Variadic)
     op.facts.assume_run(run, result.shape)

@@ -1,0 +1,127 @@
+"""Which code is meant to work on any device."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from gradtyped.checker.judging.intent import MAX_USERS
+from gradtyped.checker.source.loader import Loader
+from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.records import Moves
+from gradtyped.checker.values.definitions import Class, Function
+
+if TYPE_CHECKING:
+    from gradtyped.checker.uses.units import Outcome
+
+# The longest chain of callers that is looked at.
+MAX_DEPTH = 4
+
+
+def in_function(function: Function) -> Moves:
+    """What may be on any device when it is checked on its own. `is_meant` has the last word."""
+    owner, name = function.owner, function.name.rpartition(".")[2]
+    whole, own = function.module.index.whole, function.syntax
+    if function.is_a_cpu_hook or function.module.index.is_of_another_framework:
+        return Moves.NOTHING
+    if name == "__init__":
+        return Moves.WEIGHTS if own.speaks_of_devices else Moves.NOTHING
+    if owner is None or function.is_forward:
+        return Moves.ALL
+    # A file that trains is a program. A method that takes and gives nothing may be a self-test.
+    is_a_use = "backward" in whole.words or not (function.positional[1:] or own.returns)
+    is_for_the_cpu = is_a_use and not whole.speaks_of_devices
+    return Moves.NOTHING if is_for_the_cpu or _helps_build(owner, name) else Moves.ALL
+
+
+def as_built(cls: Class) -> Moves:
+    """A model that is told of a device has to be told of the right one."""
+    for base in (base for base in cls.known_mro if base.module.is_project):
+        for method in (node for node in base.node.body if isinstance(node, ast.FunctionDef)):
+            told = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
+            if method.name == "__init__":
+                told |= base.module.index.of(method).members
+            if "device" in told:
+                return Moves.NOTHING
+    return Moves.ALL
+
+
+def is_meant(
+    loader: Loader,
+    function: Function,
+    outcome_of: Callable[[Module, ast.FunctionDef], Outcome],
+    depth: int = 0,
+) -> bool:
+    """Whether its arguments move. It takes that from its callers, or else from whom it serves."""
+    if in_function(function) is not Moves.ALL or depth > MAX_DEPTH:
+        return False
+    if function.is_forward:
+        return True
+    name = function.name.rpartition(".")[2]
+    if not function.owner and loader.is_offered(function.module, name):
+        return True
+    if not (callers := _callers(loader, function, name)):
+        return callers is not None and _serves_any_device(loader, function, name)
+    return any(
+        outcome.function is not None
+        and function.node not in outcome.given_the_cpu
+        and is_meant(loader, outcome.function, outcome_of, depth + 1)
+        for outcome in (outcome_of(*caller) for caller in callers)
+    )
+
+
+def _serves_any_device(loader: Loader, function: Function, name: str) -> bool:
+    owner, module = function.owner, function.module
+    if owner is not None and (owner.is_module or owner.has_method("forward")):
+        return True
+    if not (owner or function.parameters) or (name.startswith("_") and not name.endswith("__")):
+        return False
+    if (
+        module.index.asks_for_a_device
+        or module.index.of((owner or function).node).speaks_of_devices
+    ):
+        return True
+    is_tested = not owner and len(loader.users_of(module, name, MAX_USERS) or ()) > 1
+    return is_tested and not module.is_a_test
+
+
+def _callers(
+    loader: Loader, function: Function, name: str
+) -> list[tuple[Module, ast.FunctionDef]] | None:
+    """Those of a method are in its class or a subclass. None if only a top level calls it."""
+    owner, here = function.owner, function.module
+    if owner is not None:
+        family = owner.node, *here.subclasses(owner.name)
+        methods = (node for cls in family for node in _functions(cls) if node is not function.node)
+        return [(here, node) for node in methods if ("self", name) in here.index.of(node).calls]
+    users = [m for m in loader.users_of(here, name, MAX_USERS) or [here] if not m.is_a_test]
+    named = ((m, node) for m in users for node in _functions(m.tree) if node is not function.node)
+    found = [(m, node) for m, node in named if name in m.index.of(node).words]
+    is_used = any(path[-1] == name for m in users for path in m.index.whole.calls)
+    return found or (None if is_used and name not in function.syntax.words else [])
+
+
+def _functions(parent: ast.Module | ast.ClassDef) -> Iterator[ast.FunctionDef]:
+    for node in parent.body:
+        if isinstance(node, ast.FunctionDef):
+            yield node
+        elif isinstance(node, ast.ClassDef):
+            yield from _functions(node)
+
+
+def _helps_build(cls: Class, method: str) -> bool:
+    """Whether a constructor calls it, at a time when nothing has been moved."""
+    if method in cls.module.index.called_on_parts:
+        return True
+    reached, pending = {"__init__"}, ["__init__"]
+    while pending:
+        name = pending.pop()
+        nodes = (node for base in cls.known_mro for node in base.node.body)
+        for node in nodes:
+            if isinstance(node, ast.FunctionDef) and node.name == name != "forward":
+                syntax = cls.module.index.of(node)
+                used = {p[1] for p in syntax.calls | syntax.reads if len(p) == 2} - reached
+                reached |= used
+                pending += used
+    return method in reached
