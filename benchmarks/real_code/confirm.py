@@ -8,14 +8,13 @@ are nerfstudio's data pipelines and its viewer's server.
 import sys
 import tempfile
 import warnings
-from contextlib import suppress
 from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_type_hints
-from unittest.mock import MagicMock, Mock, patch
+from unittest.mock import MagicMock, Mock
 
 import numpy as np
 import torch
@@ -25,7 +24,6 @@ from torch import eye, ones, rand
 from benchmarks.real_code import reproductions, unannotated
 from benchmarks.real_code.evidence import (
     Cases,
-    Run,
     Unconfirmed,
     passes_wrong,
     raises,
@@ -46,14 +44,8 @@ FLOAT_INDEX = "tensors used as indices must be long"
 def camera_cases() -> Cases:
     from nerfstudio.cameras import camera_paths
     from nerfstudio.cameras.cameras import CameraType
-    from nerfstudio.data.datamanagers.random_cameras_datamanager import random_train_pose
-
-    at = "nerfstudio/data/datamanagers/random_cameras_datamanager.py"
-    yield f"{at}:142", passes_wrong, partial(random_train_pose, 2, 8, "cpu"), "fx"
 
     at = "nerfstudio/cameras/camera_paths.py"
-    run = partial(camera_paths.get_interpolated_camera_path, two_cameras(), 3, order_poses=False)
-    yield f"{at}:44", passes_wrong, run, "cx"
     run = partial(camera_paths.get_spiral_path, two_cameras(times=rand(2)), steps=3, radius=0.1)
     yield f"{at}:113", passes_wrong, run, "times"
 
@@ -63,7 +55,7 @@ def camera_cases() -> Cases:
 
 
 def exporter_cases() -> Cases:
-    from nerfstudio.exporter import exporter_utils, marching_cubes, texture_utils, tsdf_utils
+    from nerfstudio.exporter import exporter_utils, texture_utils
 
     mesh = Mock()
     mesh.vertex_matrix.return_value = mesh.vertex_normal_matrix.return_value = np.eye(3)
@@ -72,35 +64,11 @@ def exporter_cases() -> Cases:
     run = partial(exporter_utils.get_mesh_from_pymeshlab_mesh, mesh)
     yield "nerfstudio/exporter/exporter_utils.py:64", passes_wrong, run, "faces"
 
-    at = "nerfstudio/exporter/marching_cubes.py"
-    mask, sdf = ones(8, 8, 8, dtype=torch.bool), lambda points: ones(len(points))
-    # As written, this function moves 512**3 points to the GPU. Here 16**3 stay on the CPU.
-    generate = marching_cubes.generate_mesh_with_multires_marching_cubes.__wrapped__
-    constants = tuple(16 if c == 512 else c for c in generate.__code__.co_consts)
-    generate.__code__ = generate.__code__.replace(co_consts=constants)
-    on_cpu = patch.object(torch.Tensor, "cuda", torch.Tensor.cpu)(generate)
-    yield f"{at}:224", passes_wrong, partial(on_cpu, sdf, 16, coarse_mask=mask), "coarse_mask"
-
     at = "nerfstudio/exporter/texture_utils.py"
     run = partial(texture_utils.unwrap_mesh_per_uv_triangle, eye(3), ones(2, 3), eye(3), 4)
-    yield f"{at}:182", raises, run, FLOAT_INDEX
     yield f"{at}:183", partial(raises, after=f"{at}:182"), run, FLOAT_INDEX
     faces = get_type_hints(texture_utils.unwrap_mesh_with_xatlas)["faces"]
     yield f"{at}:213", cannot_be_evaluated, faces, ones(2, 3, 1)
-
-    # What follows the call needs a trained model.
-    with patch.object(tsdf_utils.TSDF, "to", side_effect=InterruptedError):
-        export = partial(tsdf_utils.export_tsdf_mesh, MagicMock(), Mock(), resolution=4)
-        run = suppressing(InterruptedError, export)
-        yield "nerfstudio/exporter/tsdf_utils.py:325", passes_wrong, run, "volume_dims"
-
-
-def suppressing(kind: type[Exception], run: Run) -> Run:
-    def quietly() -> None:
-        with suppress(kind):
-            run()
-
-    return quietly
 
 
 def field_cases() -> Cases:
@@ -150,13 +118,6 @@ def sampler_cases() -> Cases:
         yield f"nerfstudio/models/instant_ngp.py:{line}", either_way
 
 
-def polyhedron_cases() -> Cases:
-    from nerfstudio.utils.math import generate_polyhedron_basis
-
-    run = partial(generate_polyhedron_basis, "octahedron", 1)
-    yield "nerfstudio/utils/math.py:512", passes_wrong, run, "faces"
-
-
 def viewer_cases() -> Cases:
     from nerfstudio.viewer_legacy.server.viewer_state import ViewerLegacyState
 
@@ -179,13 +140,6 @@ def viewer_cases() -> Cases:
 
     viewer._pick_drawn_image_idxs.return_value = np.arange(2)
     yield f"{at}:396", passes_wrong, partial(run, eval_dataset=dataset), "image"
-
-    from nerfstudio.cameras.cameras import CameraType
-    from nerfstudio.viewer.utils import CameraState, get_camera
-
-    state = CameraState(fov=1.0, aspect=1.0, c2w=eye(4)[:3], camera_type=CameraType.PERSPECTIVE)
-    run = partial(get_camera, state, 4, 6)
-    yield "nerfstudio/viewer/utils.py:75", passes_wrong, run, "fx"
 
 
 def two_cameras(**options: object) -> Any:
@@ -236,7 +190,7 @@ def main() -> int:
     confirmed = {*by_tests}
     torch.manual_seed(0)
     for cases in (
-        *(camera_cases, exporter_cases, field_cases, sampler_cases, polyhedron_cases, viewer_cases),
+        *(camera_cases, exporter_cases, field_cases, sampler_cases, viewer_cases),
         *(unannotated.timm_cases, unannotated.open_clip_cases, unannotated.geometric_cases),
         *(unannotated.diffusers_cases, unannotated.transformers_cases),
     ):

@@ -68,7 +68,7 @@ RECORDED = {
     "diffusers/pipelines/ltx2/pipeline_ltx2_hdr_lora.py": {668: DTYPE},
     "diffusers/pipelines/ltx2/pipeline_ltx2_ic_lora.py": {822: DTYPE},
     "diffusers/pipelines/ltx2/pipeline_ltx2_image2video.py": {738: DTYPE},
-    "diffusers/models/attention_processor.py": {2768: SHAPE},
+    "diffusers/models/attention_processor.py": {2768: SHAPE, 5356: SHAPE},
     "diffusers/models/autoencoders/autoencoder_kl_hunyuanimage.py": {603: SHAPE, 615: SHAPE},
     "diffusers/models/autoencoders/autoencoder_kl_hunyuanvideo15.py": {154: SHAPE},
     "diffusers/models/autoencoders/autoencoder_kl_ltx.py": {174: SHAPE},
@@ -77,7 +77,8 @@ RECORDED = {
     "diffusers/models/controlnets/controlnet_union.py": {77: "tensor-axis"},
     "diffusers/models/embeddings.py": {196: DEVICE},
     "diffusers/models/transformers/hunyuan_transformer_2d.py": {51: SHAPE},
-    "diffusers/models/transformers/sana_transformer.py": {270: SHAPE},
+    # Its check finds the error at line 5356 of attention_processor.py.
+    "diffusers/models/transformers/sana_transformer.py": {},
     "diffusers/models/transformers/transformer_sana_video.py": {120: SHAPE},
     "diffusers/models/unets/unet_1d.py": {245: SHAPE},
     "diffusers/pipelines/kandinsky/text_encoder.py": {29: SHAPE},

@@ -46,6 +46,7 @@ def _outcome(test: Path, file: Path, line: int) -> str:
         is_there |= isinstance(error, TensorTypeError) and bool(
             re.search(f"{name}: the result", str(error))
         )
+        is_there &= "Mock" not in str(error)  # Then it is a stand-in that fails.
         path, number = ([step for step in steps if step[0] == file] or steps)[-1]
         where = CONFIRMED if is_there else f"fails elsewhere, at {path.name}:{number}"
         return f"{where}: {type(error).__name__}: {' '.join(str(error).split())[:140]}"

@@ -94,7 +94,7 @@ class Judge:
     def _stands(self, finding: Finding) -> bool:
         """A concrete use that fails there is named. One that passes there dismisses a guess."""
         if finding.draft is not None and finding.code not in OPT_IN:
-            is_a_guess = finding.code is Code.SHAPE and not finding.is_annotated
+            is_a_guess = finding.is_a_guess
             attempt = self._witnesses.search(
                 finding,
                 _DEVICE_OF.get(finding.need, "cpu"),
@@ -122,20 +122,18 @@ class Judge:
 
 
 def _shows(finding: Finding, attempt: Attempt) -> bool:
-    # Plain numbers no longer tell which axis is which, so what raises nothing need only run.
-    if (first := _first_failure(finding, attempt)) is None:
-        return not (finding.shows_as or finding).code.raises
-    return _is_same(finding.shows_as or finding, first) and not first.whole_doubt
-
-
-def _first_failure(finding: Finding, attempt: Attempt) -> Finding | None:
     failure = finding.shows_as or finding
-    return next((f for f in attempt.findings if f.code.raises or _is_same(failure, f)), None)
+    for other in attempt.findings:
+        if _is_same(failure, other) and not other.whole_doubt:
+            return True
+        if other.code.raises:
+            return False
+    # Plain numbers no longer tell which axis is which, so it is enough that it runs.
+    return not failure.code.raises
 
 
 def _name_the_use(finding: Finding, attempt: Attempt) -> None:
-    failure = _first_failure(finding, attempt) or finding
-    operands = [value for value in failure.arguments if isinstance(value, Tensor)]
+    operands = [v for v in (attempt.failure or finding).arguments if isinstance(v, Tensor)]
     finding.use = attempt.use._replace(
         sequel=attempt.backward if finding.need is Need.BACKWARD else "",
         meets_a_gpu=any(t.device.is_gpu and not t.device.is_a_choice for t in operands),

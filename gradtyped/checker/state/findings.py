@@ -132,6 +132,11 @@ class Finding:
         return self.need in (Need.GPU, Need.CPU)
 
     @property
+    def is_a_guess(self) -> bool:
+        """Whether it rests on shapes that were inferred."""
+        return self.code is Code.SHAPE and not self.is_annotated
+
+    @property
     def module(self) -> Module:
         return self.chain[-1].module
 

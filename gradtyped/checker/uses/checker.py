@@ -239,10 +239,8 @@ class Checker:
     ) -> Attempt | None:
         assert finding.draft is not None
         new_run = partial(Run, self.loader, Scope(finding.draft.module), is_lasting=False)
-        at = (finding.shows_as or finding).node
-        return Search(new_run, finding.draft, at).find(
-            Filling(device, finding.precision), is_wanted
-        )
+        search = Search(new_run, finding.draft, finding)
+        return search.find(Filling(device, finding.precision), is_wanted)
 
     def _fault(self, module: Module, unit: Unit, fault: Exception) -> Diagnostic:
         self.lacked_memory |= {module} if isinstance(fault, MemoryError) else set()

@@ -46,7 +46,7 @@ class Attempt(NamedTuple):
     def marks(self) -> set[object]:
         """Its statements, and a tuple for how it fails. That has lines: each use is parsed anew."""
         if (own := self.failure) is None:
-            return {*self.known}
+            return {*self.known, *["the end"] * (not self.entry.has_raised)}
         lines = (site.node.lineno for site in (*own.chain, *own.layers))
         return {*self.known, own.statement, (own.code, own.node.col_offset, *lines)}
 
@@ -70,11 +70,16 @@ class Attempt(NamedTuple):
 class Search:
     """It changes one gap of the draft at a time, and keeps each change that reaches new code."""
 
-    def __init__(self, new_run: Callable[[], Run], draft: Draft, at: ast.AST | None = None) -> None:
-        """If a failure is sought `at` some node, annotations elsewhere stop nothing."""
-        self._new_run, self.draft, self._at = new_run, draft, at
+    def __init__(
+        self, new_run: Callable[[], Run], draft: Draft, sought: Finding | None = None
+    ) -> None:
+        self._new_run, self.draft = new_run, draft
+        self._at = (sought.shows_as or sought).node if sought else None
         self._memo: dict[object, Recording] = {}  # Its uses build the model alike.
-        self._reached, self._cost = set[object](), 0
+        self._reached = set[object]()
+        # A search that is unlikely to dismiss its finding gets half the steps.
+        is_sure = sought and (sought.breaks or not sought.is_a_guess)
+        self._cost = MAX_COST // 2 if is_sure else 0
 
     def attempt(self, filling: Filling, opened: Mapping[str, Tensor] = {}) -> Attempt:
         """The use may hold the names of `opened` tensors."""
@@ -127,19 +132,20 @@ class Search:
     def _surest(self, best: Attempt, is_wanted: Callable[[Attempt], bool]) -> Attempt:
         """What cannot be followed may be an argument that is missing, or of another kind."""
         for fork, option in self._options(best):
-            if (best.trusted or not best.use.is_complete) and self._cost < MAX_COST:
+            is_a_hole = fork.options[0] == [HOLE]
+            if (is_a_hole or (best.trusted and fork in self.draft.own)) and self._cost < MAX_COST:
                 other = self.attempt(_changed(best.filling, fork, option))
                 if (slots := _slots(gaps(option))) and not is_wanted(other):
                     fitted = map(self.attempt, self._fitted(other, dict.fromkeys(slots)))
                     other = next(filter(is_wanted, fitted), other)
-                is_surer = other.trusted < max(best.trusted, fork.options[0] == [HOLE])
+                is_surer = other.trusted < max(best.trusted, is_a_hole)
                 is_alike = is_wanted(other) and other.passes is best.passes
                 best = other if is_surer and is_alike else best
         return best
 
     def _options(self, attempt: Attempt) -> Iterator[tuple[Fork, Text]]:
         """Those of the call itself come first."""
-        own = [piece for text in self.draft.arguments for piece in text]
+        own = self.draft.own
         for fork in sorted(self.draft.gaps(attempt.filling), key=lambda gap: gap not in own):
             if isinstance(fork, Fork) and fork not in attempt.filling.changes:
                 yield from ((fork, option) for option in fork.options[1:])
@@ -178,8 +184,8 @@ class Search:
         Where it leaves a rank open, each is tried, from the nearest to what the tensor had.
         """
         filling, opened = parent.filling, dict[str, Tensor]()
-        for slot, shape in shapes.items():
-            opened[name := f"_open{len(opened)}"] = Tensor(shape, frozenset(slot.dtypes[:1]))
+        for slot, given in shapes.items():
+            opened[name := f"_open{len(opened)}"] = Tensor(given, frozenset(slot.dtypes[:1]))
             filling = _changed(filling, slot, [name])
         attempt = self.attempt(filling, opened) if self._cost < MAX_COST else None
         if not attempt or (attempt.entry.has_raised and not self._is_past(attempt, parent)):

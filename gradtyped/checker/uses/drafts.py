@@ -54,6 +54,11 @@ class Draft:
     is_model: bool = False
     solver: Solver = field(default_factory=lambda: Solver(FactsView({})))
 
+    @property
+    def own(self) -> list[object]:
+        """The pieces of the call itself, as against those inside its objects."""
+        return [piece for text in self.arguments for piece in text]
+
     def gaps(self, filling: Filling) -> list[object]:
         return gaps([*self.build, self.arguments], filling.changes)
 

@@ -102,7 +102,8 @@ class Writer:
         if (initializer := construction.written_method(self.run, cls, "__init__")) is None:
             return {}
         hints = hint_reader.of_function(self.run, initializer)
-        return {name: hints.get(name, ANY_HINT) for name in initializer.positional[1:]}
+        spec = initializer.node.args
+        return {a.arg: hints.get(a.arg, ANY_HINT) for a in (*spec.args[1:], *spec.kwonlyargs)}
 
     def _keywords(self, values: Keywords, callee: Value) -> tuple[Text, ...]:
         defaults, hints = construction.defaults_of(self.run, callee), self._hints(callee)
@@ -120,6 +121,8 @@ class Writer:
         if default is None or text == [Device]:
             return given
         given = [] if written(text) in (HOLE, usual, f"torch.{usual}") else given
+        if isinstance(default, ast.Tuple) and isinstance(value, Unknown) and value.is_input:
+            return [Fork([], [f"{name}=(2, 3)"])]  # It is used as a tensor may be, but is none.
         size = text[0].symbol if isinstance(text[0], Dim) else None
         if size and type(number) is int and number > 0:
             self.solver.defaults[size] = number
