@@ -78,6 +78,8 @@ def binary(run: Run, kind: type[ast.operator], a: Value, b: Value) -> Value:
     if operations.is_tensor(a) or operations.is_tensor(b):
         if any(isinstance(side, Array) and side.is_surely_an_array for side in (a, b)):
             misuse.check_convertible(run, (a, b))
+        if kind is not ast.Mult:  # A tensor can repeat a sequence, and extend a list.
+            misuse.check_not_several(run, tuple(v for v in (a, b) if isinstance(v, tuple)))
         return operations.with_tensor(run, torch_name, a, b)
     if operations.is_on_arrays(a, b):
         return operations.call_rule(run, f"ndarray.__{method}__", (a, b), {})

@@ -74,6 +74,8 @@ def get(run: Run, owner: Value, name: str) -> Value:
         return operations.attribute(run, "ndarray", owner, name)
     if name == "device" and isinstance(owner, Unknown) and not owner.name:
         return _device_of(run, owner)
+    if name == "data" and is_a_parameter(owner):
+        return operations.attribute(run, "Tensor", owner, name)
     if isinstance(owner, Unknown):
         return (
             operations.attribute(run, "Tensor", owner, name)

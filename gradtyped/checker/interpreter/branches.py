@@ -8,11 +8,14 @@ from gradtyped.checker.interpreter import conditions, counters, expressions
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.properties import check_single
 from gradtyped.checker.sizes.dims import Compound
+from gradtyped.checker.sizes.shapes import plain
+from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Doubt
 from gradtyped.checker.state.joins import merge
 from gradtyped.checker.state.run import DEVICE_TESTED, DOOMED, WITHOUT_GPU, Path, PathEnded, Run
 from gradtyped.checker.values.core import Choice, Instance, Repeat, Unknown, Value
 from gradtyped.checker.values.stores import MISSING
+from gradtyped.checker.values.tensors import Tensor
 
 Arm = Callable[[], Value]
 
@@ -93,6 +96,8 @@ def choose(
             if tests_device or not run.device_flags.isdisjoint(decided):
                 run.facts.learn(DEVICE_TESTED, True)
         value = arm()
+        if outcome and node and len(run.frames) == 1:
+            _check_given(run, condition, node.test)
         finished.append(outcome)
         return value
 
@@ -102,6 +107,16 @@ def choose(
     if len(finished) == 2 and DEVICE_TESTED in run.facts.store and not was_tested:
         run.facts.learn(DEVICE_TESTED, MISSING)
     return value
+
+
+def _check_given(run: Run, condition: Value, test: ast.expr) -> None:
+    """Code that asks `if mask:` has gone on to use it as a tensor with axes."""
+    is_optional = isinstance(condition, Choice) or getattr(condition, "is_mask", False)
+    tensor = run.resolve(condition)
+    if is_optional and isinstance(tensor, Tensor) and plain(run.facts.shape(tensor.shape)):
+        run.frame.node = test
+        message = "is true or false only with exactly one element: ask if it `is not None`"
+        paths.remark(run, Code.SHAPE, message)
 
 
 def _tests_device(run: Run, condition: Value, node: ast.If | ast.IfExp | None) -> bool:

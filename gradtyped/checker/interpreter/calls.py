@@ -27,6 +27,7 @@ from gradtyped.checker.values.core import (
     Items,
     Keywords,
     List,
+    Record,
     Unknown,
     Value,
 )
@@ -99,6 +100,7 @@ def call_method(run: Run, owner: Value, name: str, arguments: Items, keywords: K
         return unknowns.call_method(run, owner, name, arguments, keywords)
     is_several = (
         type(owner) is tuple
+        or (isinstance(owner, Record) and owner.cls is None and name not in owner.fields)
         or (type(owner) is List and not hasattr(list, name))
         or (
             isinstance(owner, Instance)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 
-from gradtyped.checker.interpreter import calls, counters, iteration, operations
+from gradtyped.checker.interpreter import calls, counters, iteration, operations, subscripts
 from gradtyped.checker.interpreter.conditions import (
     Predicate,
     conjunction,
@@ -268,4 +268,6 @@ def _contains(run: Run, container: Value, item: Value) -> Value:
     items = as_items(container)
     if items is None or not is_exact(items) or isinstance(item, Tensor):
         return Unknown(type=bool)
+    if type(item) is Unknown:
+        subscripts.offer_names(run, item, items)
     return disjunction(run, [equality(run, item, element) for element in items])

@@ -1,6 +1,6 @@
 """An object at any time in its life, rather than as its constructor left it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from gradtyped.checker.source.bindings import Bindings
 from gradtyped.checker.source.effects import by_method, combined
@@ -13,8 +13,9 @@ from gradtyped.checker.state.forgetting import (
 )
 from gradtyped.checker.state.run import DOOMED, SUSPECT, Run
 from gradtyped.checker.values.core import Dict, Instance, List, Unknown, Value
+from gradtyped.checker.values.definitions import Class
 from gradtyped.checker.values.stores import MISSING
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.tensors import CPU, UNKNOWN_DEVICE, Device, Tensor
 from gradtyped.checker.values.traversal import reachable
 
 
@@ -46,12 +47,21 @@ def forget_set_up(run: Run, root: Value, module: Module) -> None:
         changing = set(module.index.patched_attributes)
         for base in () if cls.module.is_stub else cls.known_mro:
             changing |= base.module.index.patched_attributes
-        changing |= cls.later_effects.rebinds | cls.later_effects.fills
+        changing |= _set_up_by_others(cls)
         changing |= {f"_{base.name}{name}" for base in cls.known_mro for name in changing}
         for name, value in instance.named:
             value = run.resolve(value)
             if _is_placeholder(value) or (name in changing and _may_stand_in(value)):
                 forget_attributes(run, instance, [name])
+
+
+def _set_up_by_others(cls: Class) -> set[str]:
+    """What only `forward` and its helpers assign, such as a cache, needs no setting up."""
+    own = {"__init__", "forward"}
+    while new := combined([m for m in cls.effects if m[0] in own - {"__init__"}]).calls - own:
+        own |= new
+    others, later = combined([m for m in cls.effects if m[0] not in own]), cls.later_effects
+    return (others.rebinds | others.fills) & (later.rebinds | later.fills)
 
 
 def forget_patches(run: Run, root: Value, module: Module) -> None:
@@ -71,14 +81,27 @@ def forget_overridden(run: Run, instance: Instance) -> None:
 
 
 def _start_afresh(run: Run, root: Value) -> None:
-    # An object that is no module has no `to`, so what it has left on the CPU may be meant for it.
-    is_holder = isinstance(root, Instance) and not (root.cls.is_module or None in root.cls.mro)
-    held = registered_tensors(run, root) if is_holder else []
-    left = [tensor for tensor in held if tensor.device.type == "cpu"]
+    left = [*_left_on_the_cpu(run, root)] if isinstance(root, Instance) else []
     forget_placement(run, root, movable=True)
-    forget_placement(run, tuple(left))
+    for tensor, device in left:
+        if isinstance(now := run.resolve(tensor), Tensor):
+            run.replace(now, now.with_device(device))
     for fact in DOOMED, SUSPECT:  # A mistake in the constructor is the constructor's.
         run.facts.learn(fact, MISSING)
+
+
+def _left_on_the_cpu(run: Run, holder: Instance) -> Iterator[tuple[Tensor, Device]]:
+    """An object that is no module has no `to`. Its layers stay, unless its methods move them."""
+    cls = holder.cls
+    for name, value in holder.named if not (cls.is_module or None in cls.mro) else ():
+        bodies = [base.module.index.of(base.node) for base in cls.known_mro]
+        calls = (path for body in bodies for path in body.calls if path[:2] == ("self", name))
+        is_handed_on = any(("self", name) in body.reads for body in bodies)
+        may_move = is_handed_on or any(path[-1] in ("cuda", "to") for path in calls)
+        stays = CPU.because(f"{cls.name}.{name} is never moved with .to(device)")
+        for tensor in registered_tensors(run, value):
+            if tensor.device.type == "cpu":
+                yield tensor, UNKNOWN_DEVICE if may_move else stays
 
 
 def _instances(root: Value) -> Iterable[Instance]:

@@ -1,5 +1,6 @@
 """`owner[index]`, read and written."""
 
+from collections.abc import Collection
 from typing import cast
 
 from gradtyped.checker.interpreter import branches, calls, hint_reader, iteration, names, operations
@@ -40,6 +41,8 @@ from gradtyped.checker.values.hints import Hint
 from gradtyped.checker.values.outside import origin_of, piece_of, was_moved
 from gradtyped.checker.values.reach import Reach, int_reaching, is_any_position
 from gradtyped.checker.values.tensors import Tensor
+
+MAX_NAMES = 4
 
 
 def get(run: Run, owner: Value, index: Value) -> Value:
@@ -102,9 +105,17 @@ def entry(run: Run, owner: Dict, key: Value) -> Value:
         return piece_of(cast(Unknown, other), key)
     if len(entries) == 1 and element_type(entries.get(OTHER_KEYWORDS)) is int:
         return Dim.unknown(minimum=None)
+    if type(key) is Unknown:
+        offer_names(run, key, entries)
     if is_constant(key):
         return entries[key] if key in entries and key != OTHER_KEYWORDS else Unknown(source=owner)
     return Unknown(source=owner) if OTHER_KEYWORDS in entries else either(run, [*entries.values()])
+
+
+def offer_names(run: Run, setting: Unknown, names: Collection[Value]) -> None:
+    """A few names that an option is looked up in are its values. Many are a shared table."""
+    if setting.is_setting and len(names) <= MAX_NAMES and all(type(n) is str for n in names):
+        run.tells_apart(setting, *(name for name in names if name != OTHER_KEYWORDS))
 
 
 def put(run: Run, owner: Value, index: Value, value: Value) -> None:

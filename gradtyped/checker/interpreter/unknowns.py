@@ -126,7 +126,7 @@ def _of_a_library(
 ) -> Value:
     """The result of a method that tells whose it is, or else None."""
     if name == "parameters" and not arguments:
-        return Parameters(owner, named=False)
+        return Parameters(owner, named=False, place=place_of(owner))
     if name == "items" and (origin := origin_of(owner)):
         return List(run.heap, (Repeat(((Unknown(type=str), from_outside(*origin)),)),))
     if name == "convert" and arguments[:1] in (("L",), ("RGB",), ("RGBA",)):

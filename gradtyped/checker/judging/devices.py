@@ -7,14 +7,16 @@ from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Finding, Need
 from gradtyped.checker.state.records import Moves
 from gradtyped.checker.state.run import DEVICE_TESTED, DROPPED, Frame, Run
-from gradtyped.checker.values.core import Value
+from gradtyped.checker.values.core import Instance, Value
 from gradtyped.checker.values.descriptions import quote
-from gradtyped.checker.values.tensors import Device, Placement, Tensor
-from gradtyped.types.dtypes import FLOAT
+from gradtyped.checker.values.tensors import REDUCED_DEVICE, Device, Placement, Tensor
+from gradtyped.types.dtypes import COMPLEX, FLOAT
 
 
 def chosen(run: Run, device: Device, old: Device | None = None) -> Device:
     """The code puts a tensor on this device. If it was on an argument's, that may be the CPU."""
+    if old is not None and old.origin is not None:
+        old.was_moved = True
     if old is not None and old.suspect is not None:
         old.suspect.withdrawn = True
     if not device.is_gpu or device.cause or DEVICE_TESTED in run.facts.store:
@@ -49,12 +51,11 @@ def _spells_cuda(call: ast.AST) -> bool:
     """A variable that holds "cuda" may hold "cpu" on another machine."""
     if not isinstance(call, ast.Call):
         return False
-    given = [*call.args, *(keyword.value for keyword in call.keywords)]
-    given += (
-        a for node in given.copy() if isinstance(node, ast.Call) for a in node.args
-    )  # torch.device("cuda")
-    texts = (str(node.value) for node in given if isinstance(node, ast.Constant))
-    return getattr(call.func, "attr", "") == "cuda" or any(t.startswith("cuda") for t in texts)
+    given = (*call.args, *(keyword.value for keyword in call.keywords))
+    parts = (part for one in given for part in (one.args if type(one) is ast.Call else [one]))
+    is_named = any(str(getattr(part, "value", "")).startswith("cuda") for part in parts)
+    callees = call.func, getattr(call.func, "value", None)  # As in `torch.cuda.FloatTensor`.
+    return is_named or any(getattr(node, "attr", "") == "cuda" for node in callees)
 
 
 def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
@@ -63,8 +64,9 @@ def meet(run: Run, a: Tensor, b: Tensor) -> Device | None:
     if not _is_free(free.device) or other.device.type is None or free.device.suspect:
         return None
     is_assumed = free.device.placement is Placement.ARGUMENT
-    if is_assumed and free.rank == 0:
-        return None  # A caller's scalar may be on the CPU, wherever the rest is.
+    is_a_loss = free.device is REDUCED_DEVICE and free.dtype <= FLOAT | COMPLEX
+    if is_assumed and free.rank == 0 and not is_a_loss:
+        return None  # A caller's scalar or count may be on the CPU, wherever the rest is.
     if other.device.is_gpu and other.device.cause is not None:
         need, message = Need.CPU, "works only on a GPU: {} meets {}, and {}"
     elif other.device.type == "cpu" and free.device.type is None:
@@ -102,11 +104,19 @@ def to_numpy(run: Run, tensor: Tensor) -> None:
     if device.suspect is not None:
         device.suspect.withdrawn = True
     is_detached = tensor.grad is False and bool(tensor.dtype & FLOAT)
-    is_presumed = device.placement is Placement.ARGUMENT
-    moves = run.given.moves is Moves.ALL and is_detached if is_presumed else run.given.moves
-    if _is_free(device) and device.type is None and moves:
+    is_presumed = is_detached and device.placement is Placement.ARGUMENT
+    if _moves(run, device, is_presumed=is_presumed):
         message = "works only on the CPU: call .cpu() before making an array of {}"
         _remark(run, Need.GPU, is_presumed, message, tensor)
+
+
+def to_lengths(run: Run, lengths: Tensor) -> None:
+    """A caller may keep them on the CPU, but not what they are counted from."""
+    device = lengths.device
+    is_presumed = device is REDUCED_DEVICE
+    if _moves(run, device, is_presumed=is_presumed):
+        message = "works only on the CPU: it needs its lengths there, so call .cpu() on {}"
+        _remark(run, Need.GPU, is_presumed, message, lengths)
 
 
 def to_the_cpu_only(run: Run, tensor: Tensor) -> None:
@@ -115,6 +125,13 @@ def to_the_cpu_only(run: Run, tensor: Tensor) -> None:
     if device.is_gpu or (device.may_move and run.given.moves is Moves.ALL):
         message = "works only on the CPU, and gets {}: cast it with a method such as .long()"
         _remark(run, Need.GPU, not device.is_gpu, message, tensor)
+
+
+def _moves(run: Run, device: Device, *, is_presumed: bool) -> bool:
+    """Whether it stands for any device. An argument's does only if that `is_presumed`."""
+    if is_presumed:
+        return device.type is None and run.given.moves is Moves.ALL
+    return device.type is None and device.placement is Placement.MOVABLE and bool(run.given.moves)
 
 
 def _remark(
@@ -146,6 +163,8 @@ def why_not_moved(run: Run, tensor: Tensor) -> str:
 def _was_left_behind(run: Run, tensor: Tensor, meets_an_argument: bool) -> bool:
     """An unknown device may be that of the CPU's own weights, unless all else is taken to move."""
     placement, is_alone = tensor.device.placement, run.given.moves is Moves.ALL
+    if tensor.device.forks is not None and run.forks > tensor.device.forks:
+        return False  # A later condition may rule out the path that made it.
     if placement is Placement.DEFAULT:
         return is_alone or not tensor.registered
     # Code that fetches one side expects its argument to be on the CPU.
@@ -161,9 +180,10 @@ def _is_up_to_a_library(run: Run, free: Tensor, on_the_cpu: Tensor) -> bool:
 
 
 def _is_meant_for_the_cpu_too(run: Run, device: Device, fixed: Tensor) -> bool:
-    """A module is. So is a function on its caller's tensors, in a file that asks for devices."""
+    """A module or an object with a device is, and so is a function in a file that asks for one."""
     root = run.frames[0]
-    if device.is_a_choice or root.is_of_a_model:
+    has_a_device = isinstance(root.receiver, Instance) and "device" in root.receiver.attributes
+    if device.is_a_choice or root.is_of_a_model or (has_a_device and not fixed.registered):
         return True
     asks = not root.module.index.whole.members.isdisjoint(("device", "is_available"))
     return asks and device.placement is Placement.ARGUMENT and not fixed.registered

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gradtyped.checker.sizes.dims import Kind
+from gradtyped.checker.sizes.shapes import plain
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Doubt, Finding, Need, Note
 from gradtyped.checker.state.records import Option
+from gradtyped.checker.values.tensors import Tensor
 
 if TYPE_CHECKING:
     from gradtyped.checker.uses.trials import Trial
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 def failures(changed: Trial, change: str, *, frees_a_size: bool = False) -> list[Finding]:
     """The author's own `assert` or `raise` turns the change down, which is no bug.
 
-    Nor is a change that calls for other sizes, unless it is itself a size that has been set free.
+    Nor is a change that calls for other sizes, unless it frees a size or only adds layers.
     """
     found = [
         finding
@@ -30,6 +32,14 @@ def failures(changed: Trial, change: str, *, frees_a_size: bool = False) -> list
     for finding in found:
         finding.change = change
     return found
+
+
+def is_of_a_new_weight(finding: Finding, usual: list[Tensor]) -> bool:
+    """Whether two weights disagree, of which the change has added one. It could have fitted."""
+    sites = [size.origin for size, _ in finding.sizes]
+    makers = [site.function.name if site and site.function else "" for site in sites]
+    known = {size.origin for weight in usual for size in plain(weight.shape)}
+    return all(name.endswith(".__init__") for name in makers) and not known.issuperset(sites)
 
 
 def follows_from(finding: Finding, number: int) -> bool:

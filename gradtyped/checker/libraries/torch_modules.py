@@ -27,6 +27,7 @@ from gradtyped.checker.values.core import (
     Value,
     as_items,
     is_exact,
+    place_of,
     unknown_items,
 )
 from gradtyped.checker.values.parameters import Parameters
@@ -68,7 +69,7 @@ def with_values(op: Op, spec: Value) -> Value:
 
 @rule("gradtyped_stubs.parameters_of")
 def parameters_of(op: Op, module: Value, named: bool = False) -> Value:
-    return Parameters(module, named=named)
+    return Parameters(module, named=named, place=place_of(*registered_tensors(op.run, module)[:1]))
 
 
 @rule("gradtyped_stubs.check_unscaled")

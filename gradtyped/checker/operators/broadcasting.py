@@ -23,6 +23,8 @@ def broadcast(op: Op, *tensors: Tensor) -> Shape:
             op, shape, tensor.shape, "cannot broadcast {} with {}", so_far, tensor
         )
         shape = _watch_outer_broadcast(op, so_far, tensor, shape)
+        if len(shape) > 1 and (first := shape[0]) == shape[1] and isinstance(first, Dim):
+            op.run.inquiry.pairs_samples |= bool(first.symbol and first.symbol.is_batch)
     return shape
 
 

@@ -2,7 +2,7 @@
 
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op
-from gradtyped.checker.operators.saving import check_unspoiled
+from gradtyped.checker.operators.saving import check_unspoiled, is_in_evaluation
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Need, Site
 from gradtyped.checker.state.forgetting import registered_tensors
@@ -42,7 +42,10 @@ def check_writable(run: Run, target: Value) -> None:
     if isinstance(target, Unknown) and is_a_parameter(target):
         tensors = registered_tensors(run, target.source)
     leaves = [tensor for tensor in tensors if tensor.history.is_leaf]
-    if leaves and run.mode.grad and all(t.grad and not t.history.is_spec for t in leaves):
+    is_trained = leaves and all(t.grad and not t.history.is_spec for t in leaves)
+    if type(target) is Tensor and target.registered and target.history.was_trainable:
+        is_trained = target.grad is None and run.is_in_a_model and not is_in_evaluation(run)
+    if is_trained and run.mode.grad:
         message = "changes a leaf that requires a gradient in place: do that under torch.no_grad()"
         paths.fail(run, Code.GRAD, message, need=Need.WRITE)
 

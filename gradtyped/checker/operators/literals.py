@@ -23,6 +23,7 @@ from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     ELEMENT,
     Choice,
+    Instance,
     Keywords,
     List,
     Range,
@@ -145,7 +146,9 @@ def _may_be_a_tensor(op: Op, data: Value) -> bool:
     """What is given to a constructor is numbers, unless it has been seen to be a tensor."""
     if type(data) is not Unknown:
         return True
-    return data.tensor_so_far is not None or data.is_input
+    root = op.run.frames[0]
+    is_an_agent = isinstance(root.receiver, Instance) and not root.is_of_a_model
+    return data.tensor_so_far is not None or (data.is_input and not is_an_agent)
 
 
 @rule("torch.as_tensor", "torch.asarray")
@@ -245,7 +248,8 @@ def _register_constructor(name: str, dtype: DTypes) -> None:
 
     @rule(f"torch.cuda.{name}Tensor")
     def construct_on_cuda(op: Op, *arguments: Value) -> Tensor:
-        return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(Device("cuda"))
+        device = devices.chosen(op.run, Device("cuda"))
+        return _legacy(op, arguments, dtype).with_dtype(dtype).with_device(device)
 
 
 for _name, _dtype in LEGACY_CLASSES.items():

@@ -14,6 +14,7 @@ from gradtyped.checker.values.core import (
     Instance,
     Items,
     List,
+    Record,
     Repeat,
     Unknown,
     Value,
@@ -45,7 +46,7 @@ def check_arguments(run: Run, path: str, arguments: Items) -> None:
         check_convertible(run, arguments[:1])
     elif path.startswith("torch.nn.functional."):
         check_not_several(run, arguments[:1])
-    elif path.startswith("sklearn.metrics."):
+    elif path.startswith(("scipy.", "sklearn.metrics.")):
         check_convertible(run, arguments[:2])
 
 
@@ -87,7 +88,8 @@ def check_not_several(run: Run, given: Items) -> None:
             )
         if isinstance(value, tuple | List | Dict):
             parts = tuple(value.entries.values()) if isinstance(value, Dict) else (value,)
-            if not all(map(is_bare, _tensors_in(run, parts))):
+            is_a_result = isinstance(value, Record) and value.fields == ("values", "indices")
+            if is_a_result or not all(map(is_bare, _tensors_in(run, parts))):
                 kind = {List: "list", Dict: "dict"}.get(type(value), "tuple")
                 paths.fail(
                     run, Code.SHAPE, f"expects a tensor, got a {kind} of them: pick one item"

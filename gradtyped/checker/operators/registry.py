@@ -15,7 +15,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from gradtyped.checker.operators.misuse import NOT_UNPACKED, is_an_output
 from gradtyped.checker.operators.op import Failed, Op, Undetermined
-from gradtyped.checker.operators.remains import remains
+from gradtyped.checker.operators.remains import note_reduction, remains
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.sizes.shapes import Dims, Shape, Variadic, with_one_run
 from gradtyped.checker.state.codes import Code
@@ -40,6 +40,7 @@ from gradtyped.checker.values.core import (
     place_of,
 )
 from gradtyped.checker.values.outside import origin_of
+from gradtyped.checker.values.parameters import is_a_parameter
 from gradtyped.checker.values.stores import MISSING
 from gradtyped.checker.values.tensors import UNKNOWN_DEVICE, DType, Tensor
 from gradtyped.types.dtypes import ANY, FLOAT, DTypes
@@ -126,7 +127,7 @@ class Rule:
     def result(self, run: Run, arguments: Items, keywords: Keywords) -> Value:
         """As `apply`, but a shape that cannot be told does not take all the rest with it."""
         try:
-            return self.apply(run, arguments, keywords)
+            return note_reduction(self.function, self.apply(run, arguments, keywords))
         except Failed:
             raise
         except Undetermined:
@@ -169,7 +170,8 @@ def to_tensor(op: Op, value: Value, *, may_be_number: bool = False) -> Tensor:
         op.fail(Code.DTYPE, message, value, need=Need.TENSOR)
     if isinstance(value, Unknown) and value.type is None:
         # No number has a shape.
-        is_open = may_be_number and not (value.is_input and _has_a_read_shape(value))
+        is_a_tensor = is_a_parameter(value) or (value.is_input and _has_a_read_shape(value))
+        is_open = may_be_number and not is_a_tensor
         value = op.run.resolve(value.as_tensor()) if is_open else proven_tensor(op.run, value)
     elif isinstance(value, Choice):
         value = Tensor()

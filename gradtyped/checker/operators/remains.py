@@ -6,7 +6,7 @@ from gradtyped.checker.operators.op import Op
 from gradtyped.checker.sizes.shapes import Variadic, may_be_a_scalar
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.core import Items, Value
-from gradtyped.checker.values.tensors import Tensor, Traits
+from gradtyped.checker.values.tensors import ARGUMENT_DEVICE, REDUCED_DEVICE, Tensor, Traits
 from gradtyped.types.dtypes import ANY
 
 
@@ -29,6 +29,15 @@ _KEEP_THE_DEVICE = _KEEP_THE_DTYPE | _families(
 _ON_ONE_DEVICE = _families(
     "contractions einsum fourier linalg.solvers nn.convolution nn.linear nn.normalization products"
 )
+
+
+_REDUCE = _families("nn.classification nn.losses reductions")
+
+
+def note_reduction(rule: Callable[..., Value], result: Value) -> Value:
+    if type(result) is Tensor and result.device is ARGUMENT_DEVICE and rule.__module__ in _REDUCE:
+        result.device = REDUCED_DEVICE
+    return result
 
 
 def remains(run: Run, rule: Callable[..., Value], arguments: Items) -> Tensor | None:

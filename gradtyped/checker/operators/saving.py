@@ -149,7 +149,7 @@ def _note_write(
         paths.fail(run, Code.GRAD, message, max(s.seen_from(run.site.module) for s in sites))
     if not found:
         return None
-    write = Write(storages, next_serial(), found[0], _is_in_evaluation(run))
+    write = Write(storages, next_serial(), found[0], is_in_evaluation(run))
     run.facts.learn((Write, min(map(id, storages))), write)
     for tensor in map(run.resolve, tuple(run.frame.scope.variables.values())):
         if type(tensor) is Tensor and tensor is not target and _needs(step := tensor.step, write):
@@ -167,7 +167,7 @@ def _needs(last: Step | None, write: Write) -> bool:
     return any(s.serial < write.time and not write.storages.isdisjoint(s.saved) for s in steps)
 
 
-def _is_in_evaluation(run: Run) -> bool:
+def is_in_evaluation(run: Run) -> bool:
     modules = (frame.receiver for frame in run.frames if isinstance(frame.receiver, Instance))
     flags = [module.attributes.get("training") for module in modules]
     return any(flag is False or run.facts.store.get((flag, bool)) is False for flag in flags)

@@ -57,9 +57,8 @@ class Syntax:
     @cached_property
     def members(self) -> frozenset[str]:
         """The attributes and the keywords, which unlike a variable's name have a meaning."""
-        return (
-            frozenset(word for path in self.reads | self.calls for word in path[1:]) | self.keywords
-        )
+        paths = self.reads | self.calls | self.writes
+        return frozenset(word for path in paths for word in path[1:]) | self.keywords
 
     @property
     def speaks_of_devices(self) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 from gradtyped.checker.sizes.dims import UNNAMED_INT, Dim, next_serial
 from gradtyped.checker.sizes.facts import FactsView
-from gradtyped.checker.sizes.shapes import Shape, Variadic, split
+from gradtyped.checker.sizes.shapes import Shape, Variadic, may_be_a_scalar, split
 from gradtyped.checker.state.heap import Changes
-from gradtyped.checker.state.run import DOOMED, WITHOUT_GPU, Path, Run
+from gradtyped.checker.state.run import DEVICE_TESTED, DOOMED, WITHOUT_GPU, Path, Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     NARROWABLE,
@@ -102,6 +102,8 @@ class Join:
         self.right = Side(run, right)
         self.start = next_serial()
         self.result: Changes = {}
+        # What the entry that is being joined held where the paths parted.
+        self.old: Value = None
         self.sizes: dict[tuple[Dim, Dim], Dim] = {}
         # With the tuples themselves, which keeps their ids from being used again.
         self.tuples: dict[tuple[int, int], tuple[Items, Items, Items]] = {}
@@ -122,6 +124,7 @@ class Join:
                 }
             if entries:
                 self.result[identity] = store, entries
+        self.old = None
         return Path(self.result, self.values(a, b))
 
     def entry(self, store: Store, key: object) -> Value:
@@ -139,6 +142,7 @@ class Join:
                 return b if a is MISSING else a
             if isinstance(side.get(store, None), Unknown):
                 return Unknown()
+        self.old = store.get(key)
         joined = self.contents(a, b) if isinstance(store, Contents) else self.values(a, b)
         if type(store) is dict and not isinstance(joined, Unknown):
             return Unknown()  # The parts of an unknown value stay unknown.
@@ -205,7 +209,29 @@ class Join:
             place=None if any(map(is_on_the_cpu, (a, b))) else place_of(a, b),
         )
         joined.is_input = all(isinstance(v, Unknown) and v.is_input for v in (a, b))
+        if device := self.left_behind(a, b):
+            joined.if_a_tensor(Tensor((Variadic(has_an_axis=True),), traits=Traits(device)))
         return joined
+
+    def left_behind(self, a: Value, b: Value) -> Device | None:
+        """That of a tensor which one path makes on the CPU, where the other has one that moves.
+
+        Neither has chosen a device, so the tensor is on the CPU whenever its path is taken.
+        """
+        made, other = (a, b) if isinstance(a, Tensor) and a.device.origin else (b, a)
+        if not (isinstance(made, Tensor) and made.device.origin and self.left.changes):
+            return None  # Without changes, they are two elements or a loop's passes.
+        if made is self.old or made.device.was_moved or made.is_placeholder:
+            return None
+        place, is_trained = place_of(other), getattr(other, "grad", False) is not False
+        if not place or place.type or not (is_trained or place.placement is Placement.ARGUMENT):
+            return None
+        is_tested = any(DEVICE_TESTED in side.facts.known for side in (self.left, self.right))
+        if is_tested or may_be_a_scalar(made.shape):
+            return None
+        device = Device("cpu", placement=Placement.DEFAULT)
+        device.origin, device.forks = made.device.origin, self.run.forks
+        return device
 
     def shape(self, a: Shape, b: Shape) -> Shape:
         if a == b or self.right.facts.shape(a) == self.right.facts.shape(b):
@@ -221,7 +247,9 @@ class Join:
         a_after, b_after = a_after if a_run else a_before, b_after if b_run else b_before
         last = min(len(a_after), len(b_after))
         tail = map(self.size, a_after[len(a_after) - last :], b_after[len(b_after) - last :])
-        return (self.unknown_run(a[: len(a) - last]), *tail)
+        run = self.unknown_run(a[: len(a) - last])
+        run.has_an_axis = not (may_be_a_scalar(a) or may_be_a_scalar(b))
+        return (run, *tail)
 
     def _same_on_right(self, a: Dim | Variadic, b: Dim | Variadic) -> bool:
         if isinstance(a, Dim) and isinstance(b, Dim):
@@ -306,7 +334,7 @@ class Join:
     def _tensor(self, a: Tensor, b: Tensor) -> Tensor:
         shape, dtype = self.shape(a.shape, b.shape), a.dtype | b.dtype
         traits = Traits(
-            _device(a.device, b.device),
+            self.left_behind(a, b) or _device(a.device, b.device),
             a.layout if a.layout == b.layout else None,
             a.grad if a.grad == b.grad else None,
             a.history.shared_with(b.history),

@@ -25,6 +25,12 @@ class Boundary(NamedTuple):
     last: int
 
 
+class AtLeast(NamedTuple):
+    """Among the values that are of interest: below this one, some of the code has no effect."""
+
+    least: int
+
+
 class Free(enum.IntEnum):
     """Which sizes the caller is at liberty to choose, in code that does not declare them."""
 
@@ -94,6 +100,8 @@ class Inquiry:
     # The input's axes that a broadcast took not to be 1, and those that are summed over.
     unstretched: set[Symbol] = field(default_factory=set)
     reduced: set[Symbol] = field(default_factory=set)
+    # Whether a broadcast has put the batch on two axes.
+    pairs_samples: bool = False
     # The batches that a bare `squeeze` has met, each with what to say if a batch of one fails.
     squeezed: dict[Symbol, Finding] = field(default_factory=dict)
 

@@ -13,7 +13,12 @@ from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses.trials import Call, Trial, attempt, past_losses
 from gradtyped.checker.values.core import MAIN_INPUT, Keywords, Unknown, Value
 from gradtyped.checker.values.definitions import Function
-from gradtyped.checker.values.tensors import ARGUMENT_DEVICE, UNKNOWN_DEVICE, Tensor, Traits
+from gradtyped.checker.values.tensors import (
+    ARGUMENT_DEVICE,
+    UNKNOWN_DEVICE,
+    Tensor,
+    Traits,
+)
 
 # The highest rank that is tried for an input whose rank the code leaves open.
 MAX_GUESS = 6
@@ -116,7 +121,7 @@ class Inference:
                 shape = (*tensor.shape[:position], Dim.of(1), *tensor.shape[position + 1 :])
                 changed = values | {main: tensor.with_shape(shape)}
                 other = attempt(self.run, self.call, changed, Inquiry(stops=stops))
-                if not other.failed:
+                if not (other.failed or other.inquiry.pairs_samples):
                     again = {finding.node for finding in other.findings}
                     trial.findings = [f for f in trial.findings if f.node in again]
                     trial.failed = False

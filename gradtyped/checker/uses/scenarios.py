@@ -139,7 +139,7 @@ def _of_model(run: Run, model: Instance, asked: Asked) -> Scenario:
                 return Scenario()
         elif run.seen.spent < last_start:
             changed = _changed(run, model, change, trial)
-            failures = _failures(model, change, changed)
+            failures = _failures(run, model, change, changed)
             known = {finding.node for finding in found.findings if finding.is_about_moving}
             found.findings += [finding for finding in failures if finding.node not in known]
             found.options[change.text] = changed.draft
@@ -148,13 +148,16 @@ def _of_model(run: Run, model: Instance, asked: Asked) -> Scenario:
     return found
 
 
-def _failures(model: Instance, change: options.Change, changed: Trial) -> list[Finding]:
+def _failures(run: Run, model: Instance, change: options.Change, changed: Trial) -> list[Finding]:
     """More may have to change with it: the layers that are handed in, or for an int the lengths."""
     given = (model.made.arguments, *model.made.keywords.values()) if model.made else ()
     handed = {part.site for part in reachable(given) if isinstance(part, Instance)}
+    frees_a_size = change.is_optional or change.is_a_count
+    for finding in changed.findings[:1]:
+        frees_a_size |= neighbours.is_of_a_new_weight(finding, registered_tensors(run, model))
     return [
         finding
-        for finding in neighbours.failures(changed, change.text, frees_a_size=change.is_optional)
+        for finding in neighbours.failures(changed, change.text, frees_a_size=frees_a_size)
         if (finding.is_about_moving or handed.isdisjoint(finding.layers))
         and not (type(change.value) is int and neighbours.follows_from(finding, change.value))
     ]

@@ -30,10 +30,11 @@ class Device:
     """`cause` says what has kept a tensor on the CPU, or has put it on a GPU whatever the choice.
 
     `origin` made a tensor without `device=`. `suspect` is the report on the operation that met
-    such a tensor, which a later move shows to be meant for the CPU.
+    such a tensor, which a later move shows to be meant for the CPU. If only one path has made it,
+    `forks` counts the conditions that were open where the paths met.
     """
 
-    __slots__ = ("cause", "index", "origin", "placement", "suspect", "type")
+    __slots__ = ("cause", "forks", "index", "origin", "placement", "suspect", "type", "was_moved")
 
     def __init__(
         self,
@@ -48,6 +49,8 @@ class Device:
         self.cause = cause
         self.origin: Site | None = None
         self.suspect: Finding | None = None
+        self.forks: int | None = None
+        self.was_moved = False
 
     @property
     def is_gpu(self) -> bool:
@@ -90,6 +93,8 @@ class Device:
 UNKNOWN_DEVICE = Device(None)
 INPUT_DEVICE = Device(None, placement=Placement.MOVABLE)
 ARGUMENT_DEVICE = Device(None, placement=Placement.ARGUMENT)
+# The same, for a sum or a loss. It is no caller's scalar or lengths, which may be on the CPU.
+REDUCED_DEVICE = Device(None, placement=Placement.ARGUMENT)
 DEFAULT_DEVICE = Device("cpu", placement=Placement.DEFAULT)
 CPU = Device("cpu")
 # Where a program that may choose a GPU is taken to run, if it does not say of which make.

@@ -1,5 +1,6 @@
 """Recurrent layers and cells, and padded sequences."""
 
+from gradtyped.checker.judging import devices
 from gradtyped.checker.operators.nn.arguments import flag, rank_in, shaped, with_more_weights
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, to_tensor
@@ -84,6 +85,7 @@ def time_first(op: Op, input: Tensor, lengths: Value) -> Tensor:
     if isinstance(lengths, Tensor):
         if lengths.device.type not in ("cpu", None):
             op.fail(Code.DEVICE, "expects lengths on the CPU, got them on {}", lengths.device)
+        devices.to_lengths(op.run, lengths)
         (count,) = op.with_rank(lengths, 1, "expects a vector of lengths, got {}", lengths)
     elif (items := as_items(lengths)) is not None and is_exact(items):
         count = Dim.of(len(items))
