@@ -120,7 +120,7 @@ def check():
         module = checker.open("chain", Path("chain.py"), source)
         _, (_, outcome) = checker.outcomes(module)
         assert outcome.fault is None, source
-        errors = [f for f in outcome.findings if f.code not in NOT_ERRORS]
+        errors = [f for f in outcome.findings if f.code not in NOT_ERRORS and not f.is_about_moving]
         return [f.message for f in errors], list(outcome.revealed.values())
 
     return run

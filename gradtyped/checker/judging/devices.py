@@ -137,10 +137,11 @@ def _moves(run: Run, device: Device, *, is_presumed: bool) -> bool:
 def _remark(
     run: Run, need: Need, is_presumed: bool, message: str, *values: Value
 ) -> Finding | None:
-    """`is_presumed`: it takes the arguments to be on any device, as the judge may yet deny."""
+    """It presumes that arguments move, or that weights do in code that names no device."""
     finding = paths.remark(run, Code.DEVICE, message, *values, need=need)
-    if finding:
-        finding.presumes_a_move = is_presumed
+    if finding and (function := run.frames[0].function):
+        speaks = function.module.index.of((function.owner or function).node).speaks_of_devices
+        finding.presumes_a_move = is_presumed or not (speaks or run.frames[0].is_of_a_model)
     return finding
 
 
