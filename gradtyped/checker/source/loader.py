@@ -103,10 +103,12 @@ class Loader:
         return found
 
     def is_offered(self, module: Module, name: str) -> bool:
-        """Whether its `__all__` or a package's `__init__.py` has the name."""
+        """Whether its `__all__` has the name, or a package above it imports that."""
         holders = self._neighbours(name) if self._neighbours else ()
-        is_listed = "__all__" in module.text and module.exports(name)
-        return bool(is_listed) or any(path.stem == "__init__" for _, path in holders)
+        packages = (held for held in holders if held[1].stem == "__init__")
+        above = (package for package, path in packages if path.parent in module.path.parents)
+        is_imported = any(name in p.bindings.by_name for p in filter(None, map(self.load, above)))
+        return is_imported or ("__all__" in module.text and bool(module.exports(name)))
 
     def holding(self, text: str) -> list[str]:
         """The names of the project's modules whose files hold this text."""
