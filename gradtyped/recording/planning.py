@@ -43,12 +43,13 @@ def _can_be_built(use: Use) -> bool:
 
 def precisions(project: Project, paths: list[Path]) -> dict[str, tuple[str, ...]]:
     """Those to try in each file, and under "" in any other."""
-    found = {"": project.settings.targets.precisions or ()}
+    targets = project.settings.targets
+    found = {"": targets.precisions or ()}
     for path in paths:
-        with suppress(Unreadable):
-            project.bound_memory()
-            file = project.open(path)
-            found[str(path)] = precisions_of(file.module, project.settings.targets)
+        with suppress(OSError, Unreadable):
+            if b"autocast" in path.read_bytes():  # Parsing all of a large package takes seconds.
+                project.bound_memory()
+                found[str(path)] = precisions_of(project.open(path).module, targets)
     return found
 
 
