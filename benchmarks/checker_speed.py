@@ -2,11 +2,13 @@
 
     python -m benchmarks.checker_speed FOLDER [ROW ...]
 
-FOLDER holds the published packages, as for `benchmarks.real_code`. Each is copied and checked as a
-project. Every run of gradtyped starts with an empty cache, unless its row says otherwise.
+FOLDER holds the published packages: those of `benchmarks.real_code`, MONAI and vit-pytorch. Each is
+copied and checked as a project. Every run of gradtyped starts with an empty cache, unless its row
+says otherwise.
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
@@ -30,6 +32,15 @@ from transformers import BertConfig, BertModel
 text = BertModel(BertConfig())(torch.zeros(2, 16, dtype=torch.long)).last_hidden_state[:, 0]
 image = resnet18(num_classes=256)(torch.zeros(2, 3, 224, 224))
 logits = torch.nn.Linear(768 + 256, 10)(torch.cat([text, image], dim=1))
+"""
+STEP = """\
+import torch
+from monai.losses import DiceLoss
+from monai.networks.nets import UNet
+
+model = UNet(2, 1, 2, channels=(4, 8, 16), strides=(2, 2), num_res_units=1)
+scores = model(torch.randn(2, 1, 32, 32))
+DiceLoss(softmax=True)(scores, torch.rand(2, 2, 32, 32)).backward()
 """
 # One in so many of timm's model files is edited, each on its own.
 EDIT_EVERY = 10
@@ -103,6 +114,37 @@ def coverage(options: Options) -> None:
             report(package, costs | best({"unchanged": measure}, folder, 3, cache))
 
 
+def tools(options: Options) -> None:
+    """`--reproduce`, an editor's check of the workspace and `--fix`, beside `check`"""
+    with copied(options, "vit_pytorch") as large:
+        (small := large.with_name("small")).mkdir()
+        shutil.copy(large / "vit_pytorch/max_vit.py", small)
+        for title, folder, rounds in ("one file", small, 3), ("vit_pytorch", large, 1):
+            job = folder.with_name("job.json")
+            job.write_text(json.dumps([[str(folder)], None, {}, {}]))
+            sweep = 'exec "$0" -P -m gradtyped.cli.lsp.sweep < "$1"'
+            commands = {
+                "check": CHECK,
+                "--reproduce": [*CHECK, f"--reproduce={folder.with_name('tests')}"],
+                "workspace": ["sh", "-c", sweep, sys.executable, str(job)],
+            }
+            costs = best(commands, folder, rounds)
+            report(title, costs | {"--fix": cost([*CHECK, "--fix"], folder)})  # It may edit them.
+
+
+def watching(options: Options) -> None:
+    """`probe` and `record`, beside the command that they watch"""
+    with copied(options, "monai") as large:
+        (small := large.with_name("small")).mkdir()
+        shutil.copy(PROGRAMS / "gpt.py", small / "step.py")
+        (large / "step.py").write_text(STEP)
+        for title, folder in ("gpt.py", small), ("a step of MONAI's UNet", large):
+            alone = [sys.executable, "step.py"]
+            cost(alone, folder)  # For its bytecode.
+            watched = {name: [CHECK[0], name, "--", *alone] for name in ("probe", "record")}
+            report(title, best({"alone": alone, **watched}, folder, 1))
+
+
 def file(options: Options) -> None:
     """one file, also beside torchtyc if the peers' environment has it"""
     torchtyc = options.peers / "bin" / "torchtyc"
@@ -168,7 +210,10 @@ def memory(options: Options) -> None:
 
 ROWS: dict[str, Callable[[Options], None]] = {
     row.__name__: row
-    for row in (timm, packages, coverage, file, script, plugin, hints, scaling, memory)
+    for row in (
+        *(timm, packages, coverage, tools, watching, file),
+        *(script, plugin, hints, scaling, memory),
+    )
 }
 
 

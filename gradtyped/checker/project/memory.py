@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-# A check keeps below this, and below half of what the machine or its container has.
-MAX_BYTES = 2 * 10**9
+# The workers aim below this, and below half of what the machine or its container has.
+MAX_BYTES = 1800 * 10**6
 # What a process needs besides what it keeps of earlier files, and the least that is worth keeping.
-WORKING_BYTES, MIN_KEPT_BYTES = 100 * 10**6, 140 * 10**6
+WORKING_BYTES, MIN_KEPT_BYTES = 100 * 10**6, 120 * 10**6
 # Keeping more saves no time.
 MAX_KEPT_BYTES = 500 * 10**6
 # The mean for a block of Python's allocator, counting the larger objects that come with it.
