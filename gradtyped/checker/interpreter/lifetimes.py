@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gradtyped.checker.source.bindings import Bindings
-from gradtyped.checker.source.effects import by_method, combined
+from gradtyped.checker.source.effects import by_method, combined, helpers_of
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.forgetting import (
     forget_attributes,
@@ -57,10 +57,8 @@ def forget_set_up(run: Run, root: Value, module: Module) -> None:
 
 def _set_up_by_others(cls: Class) -> set[str]:
     """What only `forward` and its helpers assign, such as a cache, needs no setting up."""
-    own = {"__init__", "forward"}
-    while new := combined([m for m in cls.effects if m[0] in own - {"__init__"}]).calls - own:
-        own |= new
-    others, later = combined([m for m in cls.effects if m[0] not in own]), cls.later_effects
+    own = {"__init__", *helpers_of("forward", cls.methods)}
+    others, later = combined([m for m in cls.methods if m[0] not in own]), cls.later_effects
     return (others.rebinds | others.fills) & (later.rebinds | later.fills)
 
 

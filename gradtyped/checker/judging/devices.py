@@ -153,11 +153,8 @@ def why_not_moved(run: Run, tensor: Tensor) -> str:
         return "the latter has been put on the CPU"
     if tensor.registered:
         return "the latter belongs to a module that was never moved with .to(device)"
-    site, place = device.origin, ""
-    if site is not None and site.module.is_project:
-        line = site.node.lineno
-        is_here = site.module is run.site.module
-        place = f" at {site.module.place(line) if is_here else f'{site.module.path.name}:{line}'}"
+    site = device.origin
+    place = f" at {site.seen_from(run.site.module)}" if site and site.module.is_project else ""
     return f"the latter was made without device={place}, and never moved with .to(device)"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from gradtyped.checker.judging.intent import MAX_USERS
+from gradtyped.checker.source.effects import helpers_of
 from gradtyped.checker.source.loader import Loader
 from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.records import Moves
@@ -32,7 +33,9 @@ def in_function(function: Function) -> Moves:
     # A file that trains is a program. A method that takes and gives nothing may be a self-test.
     is_a_use = "backward" in whole.words or not (function.positional[1:] or own.returns)
     is_for_the_cpu = is_a_use and not whole.speaks_of_devices
-    return Moves.NOTHING if is_for_the_cpu or _helps_build(owner, name) else Moves.ALL
+    # A constructor's helper runs before anything is moved.
+    early = helpers_of("__init__", owner.methods) | owner.module.index.called_on_parts
+    return Moves.NOTHING if is_for_the_cpu or name in early else Moves.ALL
 
 
 def as_built(cls: Class) -> Moves:
@@ -72,15 +75,12 @@ def is_meant(
 
 
 def _serves_any_device(loader: Loader, function: Function, name: str) -> bool:
-    owner, module = function.owner, function.module
+    owner, module, index = function.owner, function.module, function.module.index
     if owner is not None and (owner.is_module or owner.has_method("forward")):
         return True
     if not (owner or function.parameters) or (name.startswith("_") and not name.endswith("__")):
         return False
-    if (
-        module.index.asks_for_a_device
-        or module.index.of((owner or function).node).speaks_of_devices
-    ):
+    if index.asks_for_a_device or index.of((owner or function).node).speaks_of_devices:
         return True
     is_tested = not owner and len(loader.users_of(module, name, MAX_USERS) or ()) > 1
     return is_tested and not module.is_a_test
@@ -108,20 +108,3 @@ def _functions(parent: ast.Module | ast.ClassDef) -> Iterator[ast.FunctionDef]:
             yield node
         elif isinstance(node, ast.ClassDef):
             yield from _functions(node)
-
-
-def _helps_build(cls: Class, method: str) -> bool:
-    """Whether a constructor calls it, at a time when nothing has been moved."""
-    if method in cls.module.index.called_on_parts:
-        return True
-    reached, pending = {"__init__"}, ["__init__"]
-    while pending:
-        name = pending.pop()
-        nodes = (node for base in cls.known_mro for node in base.node.body)
-        for node in nodes:
-            if isinstance(node, ast.FunctionDef) and node.name == name != "forward":
-                syntax = cls.module.index.of(node)
-                used = {p[1] for p in syntax.calls | syntax.reads if len(p) == 2} - reached
-                reached |= used
-                pending += used
-    return method in reached

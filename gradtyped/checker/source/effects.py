@@ -37,6 +37,16 @@ def combined(methods: list[tuple[str, Effects]]) -> Effects:
     return Effects(*(set().union(*column) for column in columns))
 
 
+def helpers_of(start: str, methods: list[tuple[str, Effects]]) -> set[str]:
+    """The method, and the others that it may call or hand on. `forward` helps no other."""
+    reached = {start}
+    while True:
+        used = combined([method for method in methods if method[0] in reached])
+        if not (new := (used.calls | used.mentions) - reached - {"forward"}):
+            return reached
+        reached |= new
+
+
 def after_construction(
     methods: list[tuple[str, Effects]], called_outside: frozenset[str]
 ) -> Effects:

@@ -7,7 +7,6 @@ import enum
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
@@ -167,12 +166,6 @@ class Module:
     def _values_of(self, keyword: str) -> list[ast.expr]:
         nodes = ast.walk(self.tree) if self.is_project and keyword in self.text else ()
         return [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == keyword]
-
-    def is_outdated(self) -> bool:
-        try:
-            return decode_source(self.path.read_bytes()) != self.text
-        except (OSError, SyntaxError, ValueError):
-            return True
 
     def absolute(self, statement: ast.ImportFrom) -> str:
         """The module that a `from` import names."""

@@ -242,12 +242,16 @@ class Class:
         return by_method(self.node, self.module.index)
 
     @cached_property
+    def methods(self) -> list[tuple[str, Effects]]:
+        """The `effects` with the inherited ones."""
+        return [each for cls in self.known_mro if not cls.module.is_stub for each in cls.effects]
+
+    @cached_property
     def later_effects(self) -> Effects:
         """What its methods, inherited ones too, can do to an object that has been built."""
         own = [cls for cls in self.known_mro if not cls.module.is_stub]
-        methods = [method for cls in own for method in cls.effects]
         return after_construction(
-            methods, frozenset().union(*(c.module.index.methods_called for c in own))
+            self.methods, frozenset().union(*(c.module.index.methods_called for c in own))
         )
 
     @property
