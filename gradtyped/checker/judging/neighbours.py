@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def failures(changed: Trial, change: str, *, frees_a_size: bool = False) -> list[Finding]:
     """The author's own `assert` or `raise` turns the change down, which is no bug.
 
-    Nor is a change that calls for other sizes, unless it frees a size or only adds layers.
+    Nor is a change that calls for other sizes, unless it frees a size or adds a weight.
     """
     found = [
         finding

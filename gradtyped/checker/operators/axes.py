@@ -16,10 +16,9 @@ from gradtyped.checker.operators.reshape import inserted_axis
 from gradtyped.checker.operators.strides import rearranged, regrouped
 from gradtyped.checker.operators.wrong_axes import note_bare_squeeze
 from gradtyped.checker.sizes.bounds import at_least
-from gradtyped.checker.sizes.dims import ONE_IF_SQUEEZED, Dim, Kind
+from gradtyped.checker.sizes.dims import ONE_IF_SQUEEZED, Dim
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, split, unknown_dims, with_one_run
 from gradtyped.checker.state.codes import Code
-from gradtyped.checker.state.records import AtLeast
 from gradtyped.checker.values.core import Value, as_items, is_exact
 from gradtyped.checker.values.tensors import ROW_MAJOR, Strides, Tensor
 
@@ -167,8 +166,6 @@ def _squeezed(op: Op, axis: Dim | Variadic) -> Shape:
             return ()
         if size == 0 or at_least(size, 2) or (op.run.inquiry.has_long_axes and size.is_known):
             return (axis,)
-        if size.symbol and size.symbol.kind is Kind.CONSTRUCTOR:
-            op.run.tells_apart(size.symbol, AtLeast(2))
     return (Variadic(),)
 
 

@@ -25,12 +25,6 @@ class Boundary(NamedTuple):
     last: int
 
 
-class AtLeast(NamedTuple):
-    """Among the values that are of interest: below this one, some of the code has no effect."""
-
-    least: int
-
-
 class Free(enum.IntEnum):
     """Which sizes the caller is at liberty to choose, in code that does not declare them."""
 

@@ -110,14 +110,13 @@ class Inference:
         return self._for_other_ranks(main, known, trial)
 
     def _unless_stretched(self, trial: Trial, main: str, values: Keywords, stops: bool) -> Trial:
-        """An axis that met another size in a broadcast may be 1 instead."""
+        """An axis may be 1 if it met another size in a broadcast, or if that is what is needed."""
         tensor = values[main]
         assert isinstance(tensor, Tensor)
+        stretched = trial.inquiry.unstretched - trial.inquiry.reduced
         for position, size in enumerate(plain(tensor.shape)):
-            if (
-                not trial.passes
-                and size.symbol in trial.inquiry.unstretched - trial.inquiry.reduced
-            ):
+            is_needed = any(_needs_a_one(finding, size) for finding in trial.findings)
+            if not trial.passes and size.symbol and (size.symbol in stretched or is_needed):
                 shape = (*tensor.shape[:position], Dim.of(1), *tensor.shape[position + 1 :])
                 changed = values | {main: tensor.with_shape(shape)}
                 other = attempt(self.run, self.call, changed, Inquiry(stops=stops))
@@ -227,6 +226,12 @@ class Inference:
             (symbol,) = size.symbols
             symbol.is_batch = key[1]
         return self.run.input_axes[key]
+
+
+def _needs_a_one(finding: Finding, axis: Dim) -> bool:
+    """Whether it fails for want of a 1, where the axis was taken for another number."""
+    number = finding.facts.size(axis).constant
+    return number is not None and {size.constant for _, size in finding.sizes} == {1, number}
 
 
 def _with_failure(trial: Trial, furthest: Trial, name: str) -> Trial:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradtyped.checker.interpreter import construction, functions
-from gradtyped.checker.state.records import GIVEN, Asked, AtLeast, Boundary
+from gradtyped.checker.state.records import GIVEN, Asked, Boundary
 from gradtyped.checker.state.run import CHANGED, Run
 from gradtyped.checker.uses.drafts import attach_drafts
 from gradtyped.checker.uses.trials import Trial
@@ -25,7 +25,6 @@ class Change(NamedTuple):
 
     path: tuple[str, ...]
     value: Value
-    is_a_count: bool = False
 
     @property
     def is_optional(self) -> bool:
@@ -45,10 +44,6 @@ def changes(run: Run, model: Instance, asked: Asked) -> Iterator[Change]:
         old = _at(run, model, path)
         is_open = type(old) is Unknown and old.is_untouched
         for value in values:
-            if isinstance(value, AtLeast):
-                if type(old) is int and 0 <= old < value.least:
-                    yield Change(path, value.least, is_a_count=True)
-                continue
             if value is GIVEN:
                 is_other = old is None
             elif isinstance(value, Boundary):

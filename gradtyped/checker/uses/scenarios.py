@@ -152,7 +152,7 @@ def _failures(run: Run, model: Instance, change: options.Change, changed: Trial)
     """More may have to change with it: the layers that are handed in, or for an int the lengths."""
     given = (model.made.arguments, *model.made.keywords.values()) if model.made else ()
     handed = {part.site for part in reachable(given) if isinstance(part, Instance)}
-    frees_a_size = change.is_optional or change.is_a_count
+    frees_a_size = change.is_optional
     for finding in changed.findings[:1]:
         frees_a_size |= neighbours.is_of_a_new_weight(finding, registered_tensors(run, model))
     return [

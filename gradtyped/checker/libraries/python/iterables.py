@@ -14,8 +14,7 @@ from gradtyped.checker.interpreter import (
 from gradtyped.checker.operators.arguments import length_of
 from gradtyped.checker.operators.op import Op, Undetermined
 from gradtyped.checker.operators.registry import rule, to_size
-from gradtyped.checker.sizes.dims import Dim, Kind
-from gradtyped.checker.state.records import AtLeast
+from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
     Choice,
@@ -60,9 +59,6 @@ def numbers(op: Op, first: Dim, second: Dim | None = None, step: Dim | None = No
     op.run.seen.counted |= stop.symbols
     downwards = (step.constant or 0) < 0
     count = (start - stop).ceil_div(-step) if downwards else (stop - start).ceil_div(step)
-    offset = count.terms.get((), 0)
-    if (setting := (count - offset).symbol) and setting.kind is Kind.CONSTRUCTOR:
-        op.run.tells_apart(setting, AtLeast(2 - offset))  # A second pass may not fit the first.
     if count.constant is None and all(k < 0 or not m for m, k in count.terms.items()):
         count = Dim.unknown()  # It may be negative, and the range then empty.
     return Range(start, step, count if count.constant is None else Dim.of(max(count.constant, 0)))
