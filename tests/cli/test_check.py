@@ -202,3 +202,23 @@ def test_a_fault_in_the_checker_names_the_function_and_spares_the_rest(check, mo
     _, output = check({"a.py": HEAD + "class A:\n    def f(self, x: Tensor): return x\n" + WRONG})
     assert "a.py:5: note: tensors in A.f were not fully checked" in output
     assert "a.py:7: error:" in output
+
+
+def test_a_conftest_may_change_the_default_dtype(check):
+    test = "import torch\ndef test_it():\n    torch.ones(2, 2) @ torch.ones(2).double()\n"
+    conftest = "import torch\ntorch.set_default_dtype(torch.float64)\n"
+    assert check({"test_a.py": test})[0] == 1
+    assert check({"test_a.py": test, "conftest.py": conftest})[0] == 0
+
+
+def test_the_models_of_a_test_that_names_no_device_stay_on_the_cpu(check):
+    forward = "def forward(self, x):\n        return x.relu() + torch.ones(3)\n"
+    source = f"import torch\nclass Net(torch.nn.Module):\n    {forward}"
+    assert check({"test_a.py": source})[0] == 0
+    assert check({"a.py": source})[0] == 1
+
+
+def test_a_function_that_its_package_exports_is_meant_for_any_device(check):
+    shift = HEAD + "def shift(x: Float[Tensor, '3']):\n    return x + torch.ones(3)\n"
+    assert check({"p/a.py": shift, "p/__init__.py": "# It can shift."})[0] == 0
+    assert check({"p/a.py": shift, "p/__init__.py": "from p.a import shift"})[0] == 1

@@ -24,7 +24,7 @@ def in_function(function: Function) -> Moves:
     """What may be on any device when it is checked on its own. `is_meant` has the last word."""
     owner, name = function.owner, function.name.rpartition(".")[2]
     whole, own = function.module.index.whole, function.syntax
-    if function.is_a_cpu_hook or function.module.index.is_of_another_framework:
+    if function.is_a_cpu_hook or _stays(function.module):
         return Moves.NOTHING
     if name == "__init__":
         return Moves.WEIGHTS if own.speaks_of_devices else Moves.NOTHING
@@ -40,6 +40,8 @@ def in_function(function: Function) -> Moves:
 
 def as_built(cls: Class) -> Moves:
     """A model that is told of a device has to be told of the right one."""
+    if _stays(cls.module):
+        return Moves.NOTHING
     for base in (base for base in cls.known_mro if base.module.is_project):
         for method in (node for node in base.node.body if isinstance(node, ast.FunctionDef)):
             told = {argument.arg for argument in (*method.args.args, *method.args.kwonlyargs)}
@@ -48,6 +50,12 @@ def as_built(cls: Class) -> Moves:
             if "device" in told:
                 return Moves.NOTHING
     return Moves.ALL
+
+
+def _stays(module: Module) -> bool:
+    """A test that names no device runs on the CPU, and so do the models that it defines."""
+    index = module.index
+    return index.is_of_another_framework or (module.is_a_test and not index.whole.speaks_of_devices)
 
 
 def is_meant(

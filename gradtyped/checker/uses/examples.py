@@ -84,17 +84,29 @@ def with_fixtures(run: Run, test: Function, given: Keywords, depth: int = 0) -> 
     return given
 
 
+def take_defaults(run: Run, module: Module) -> None:
+    """A `conftest.py` may set torch's defaults for the tests below it."""
+    for conftest in _conftests(run, module) if module.is_a_test else ():
+        changed = run.mode.unknown_defaults | conftest.changed_defaults
+        run.mode = run.mode._replace(unknown_defaults=changed)
+
+
+def _conftests(run: Run, module: Module) -> list[Module]:
+    parts = module.name.split(".")
+    paths = [".".join((*parts[:end], "conftest")) for end in reversed(range(len(parts)))]
+    module.sought.update(paths)
+    found = [*filter(None, map(run.loader.load, paths))]
+    module.uses.update(found)
+    return found
+
+
 def _fixture(run: Run, test: Function, name: str) -> Function | None:
     """In the test's own file, or in the nearest `conftest.py` that has it."""
     if not (getattr(test.node, "name", "").startswith("test") or _is_a_fixture(test.node)):
         return None
     if test.owner and name in test.owner.bindings.by_name:
         return None
-    parts = test.module.name.split(".")
-    paths = [".".join((*parts[:end], "conftest")) for end in reversed(range(len(parts)))]
-    test.module.sought.update(paths)
-    for module in filter(None, (test.module, *map(run.loader.load, paths))):
-        test.module.uses.add(module)
+    for module in test.module, *_conftests(run, test.module):
         if name in module.bindings.by_name:
             node = module.bindings.only(name)
             if isinstance(node, ast.FunctionDef) and node is not test.node and _is_a_fixture(node):

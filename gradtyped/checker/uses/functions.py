@@ -81,6 +81,7 @@ def enter(
     frame = Frame(Scope(function.module, function.closure), function, 0)
     run.start_over(frame)
     frame.receiver = next(iter(values.values()), None)
+    examples.take_defaults(run, function.module)
     given = examples.with_fixtures(run, function, dict(case or {}))
     values |= {name: given[name] for name in function.positional if name in given}
     is_building, run.given.is_scenario = is_constructor or is_preset, is_preset
