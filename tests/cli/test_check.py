@@ -222,3 +222,10 @@ def test_a_function_that_its_package_exports_is_meant_for_any_device(check):
     shift = HEAD + "def shift(x: Float[Tensor, '3']):\n    return x + torch.ones(3)\n"
     assert check({"p/a.py": shift, "p/__init__.py": "# It can shift."})[0] == 0
     assert check({"p/a.py": shift, "p/__init__.py": "from p.a import shift"})[0] == 1
+
+
+def test_the_search_for_callers_ends_in_a_project_of_many_scripts(check):
+    shift = HEAD + "def shift(x: Float[Tensor, '3']):\n    return x + torch.ones(3)\n"
+    script = "from a import shift\ndef main(x):\n    shift(x.view(3))\ndef setup(x):\n    main(x)\n"
+    scripts = {f"run{i}.py": f"{script}setup(main)\n" for i in range(12)}
+    assert check({"a.py": shift, **scripts})[0] == 0

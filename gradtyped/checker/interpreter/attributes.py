@@ -65,7 +65,7 @@ def get(run: Run, owner: Value, name: str) -> Value:
     if isinstance(owner, Instance):
         found = _of_instance(run, owner, _mangled(run, owner, name))
         is_open = name == "device" and type(found) is Unknown and not found.name
-        return INPUT_DEVICE if is_open else found
+        return INPUT_DEVICE if is_open and owner is run.frames[0].receiver else found
     if isinstance(owner, External):
         return names.member_of(run, owner.path, name)
     if isinstance(owner, Tensor):

@@ -93,9 +93,9 @@ def _left_on_the_cpu(run: Run, holder: Instance) -> Iterator[tuple[Tensor, Devic
     cls = holder.cls
     for name, value in holder.named if not (cls.is_module or None in cls.mro) else ():
         bodies = [base.module.index.of(base.node) for base in cls.known_mro]
-        calls = (path for body in bodies for path in body.calls if path[:2] == ("self", name))
+        uses = (p for body in bodies for p in body.calls | body.reads if p[:2] == ("self", name))
         is_handed_on = any(("self", name) in body.reads for body in bodies)
-        may_move = is_handed_on or any(path[-1] in ("cuda", "to") for path in calls)
+        may_move = is_handed_on or any(path[-1] in ("cuda", "device", "to") for path in uses)
         stays = CPU.because(f"{cls.name}.{name} is never moved with .to(device)")
         for tensor in registered_tensors(run, value):
             if tensor.device.type == "cpu":

@@ -16,8 +16,8 @@ from gradtyped.checker.values.definitions import Class, Function
 if TYPE_CHECKING:
     from gradtyped.checker.uses.units import Outcome
 
-# The longest chain of callers that is looked at.
-MAX_DEPTH = 4
+# How many of a function's callers, and of theirs, are looked at.
+MAX_CALLERS = 24
 
 
 def in_function(function: Function) -> Moves:
@@ -59,27 +59,26 @@ def _stays(module: Module) -> bool:
 
 
 def is_meant(
-    loader: Loader,
-    function: Function,
-    outcome_of: Callable[[Module, ast.FunctionDef], Outcome],
-    depth: int = 0,
+    loader: Loader, start: Function, outcome_of: Callable[[Module, ast.FunctionDef], Outcome]
 ) -> bool:
     """Whether its arguments move. It takes that from its callers, or else from whom it serves."""
-    if in_function(function) is not Moves.ALL or depth > MAX_DEPTH:
-        return False
-    if function.is_forward:
-        return True
-    name = function.name.rpartition(".")[2]
-    if not function.owner and loader.is_offered(function.module, name):
-        return True
-    if not (callers := _callers(loader, function, name)):
-        return callers is not None and _serves_any_device(loader, function, name)
-    return any(
-        outcome.function is not None
-        and function.node not in outcome.given_the_cpu
-        and is_meant(loader, outcome.function, outcome_of, depth + 1)
-        for outcome in (outcome_of(*caller) for caller in callers)
-    )
+    pending, seen = [start], {start.node}
+    for function in pending:
+        if in_function(function) is not Moves.ALL:
+            continue
+        name = function.name.rpartition(".")[2]
+        if function.is_forward or (not function.owner and loader.is_offered(function.module, name)):
+            return True
+        callers = _callers(loader, function, name)
+        if callers == [] and _serves_any_device(loader, function, name):
+            return True
+        for module, node in callers or ():
+            if node not in seen and len(seen) < MAX_CALLERS:
+                seen.add(node)
+                outcome = outcome_of(module, node)
+                if outcome.function and function.node not in outcome.given_the_cpu:
+                    pending.append(outcome.function)
+    return False
 
 
 def _serves_any_device(loader: Loader, function: Function, name: str) -> bool:
@@ -103,7 +102,12 @@ def _callers(
         family = owner.node, *here.subclasses(owner.name)
         methods = (node for cls in family for node in _functions(cls) if node is not function.node)
         return [(here, node) for node in methods if ("self", name) in here.index.of(node).calls]
-    users = [m for m in loader.users_of(here, name, MAX_USERS) or [here] if not m.is_a_test]
+    users = [
+        other
+        for other in loader.users_of(here, name, MAX_USERS) or [here]
+        if not other.is_a_test
+        if other is here or not isinstance(other.bindings.only(name), ast.FunctionDef)
+    ]
     named = ((m, node) for m in users for node in _functions(m.tree) if node is not function.node)
     found = [(m, node) for m, node in named if name in m.index.of(node).words]
     is_used = any(path[-1] == name for m in users for path in m.index.whole.calls)
