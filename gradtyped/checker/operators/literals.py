@@ -78,7 +78,9 @@ def literal(op: Op, data: Value, depth: int = 0, *, for_numpy: bool = False) -> 
     for item in items:
         if isinstance(item, Repeat):
             run = literal(op, item.items, depth + 1, for_numpy=for_numpy)
-            if run.is_placeholder or not isinstance(run.shape[0], Dim):
+            # Rows that two branches have given are never there together.
+            is_either = sum(type(other) is Repeat and other.once for other in items) > 1
+            if run.is_placeholder or is_either or not isinstance(run.shape[0], Dim):
                 run = Tensor((Dim.unknown(), Variadic()))  # It tells nothing of the rows.
             length += Dim.unknown() if item.optional else item.count * plain(run.shape)[0]
             rows[id(item)] = _row_of(run, floats if item.optional else run.dtype)
