@@ -16,6 +16,7 @@ from gradtyped.checker.values.core import (
     is_exact,
 )
 from gradtyped.checker.values.definitions import Class, Function, Partial
+from gradtyped.checker.values.stores import Variables
 from gradtyped.checker.values.tensors import Tensor
 
 
@@ -23,7 +24,7 @@ from gradtyped.checker.values.tensors import Tensor
 def in_order(op: Op, layers: Value, inputs: Value, side: Value) -> Value:
     run, keywords = op.run, iteration.entries_of(side)
     given = iteration.items_of(run, inputs)
-    state: dict[None, Value] = {}
+    state = Variables()
     is_single = len(given) == 1 and is_exact(given)
     run.heap.write(state, None, given[0] if is_single else _Several(given))
 
