@@ -86,12 +86,15 @@ def test_an_entry_that_is_not_followed_is_no_success(folder):
     assert folder.run_mypy("net.py", "--disable-error-code=tensor-unchecked")[0] == 0
 
 
-def test_a_fault_is_no_success_but_unknown_data_is(folder, monkeypatch):
+@pytest.mark.parametrize(
+    "part", ["uses.modules.Entries._top_level", "judging.verdicts.Judge.errors"]
+)
+def test_a_fault_is_no_success_but_unknown_data_is(folder, monkeypatch, part):
     source = "import json, torch\ntorch.ones(json.load(open('n.json'))['n'])\n"
     folder.write(FILES | {"b.py": source, "n.json": "{"})
     status, output = folder.run_mypy("b.py")
     assert status == 0 and "note: the values of n.json are unknown" in output
-    monkeypatch.setattr("gradtyped.checker.uses.modules.Entries._top_level", lambda *_: 1 / 0)
+    monkeypatch.setattr(f"gradtyped.checker.{part}", lambda *_: 1 / 0)
     status, output = folder.run_mypy("a.py")
     assert status == 1 and "error: tensors in the module's top level were not fully" in output
 

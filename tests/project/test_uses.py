@@ -145,6 +145,8 @@ def pad(x):
     return _tail(x)
 """
 CALLER = "from torch import nn\nfrom pack.padding import pad\n\nclass Net(nn.Module):\n"
+BY_MODULE = CALLER.replace("pack.padding import pad", "pack import padding")
+BY_MODULE += "    def forward(self, x):\n        return padding.pad(x.relu())\n"
 
 
 @pytest.mark.parametrize(
@@ -154,6 +156,7 @@ CALLER = "from torch import nn\nfrom pack.padding import pad\n\nclass Net(nn.Mod
         ({"pack/__init__.py": "from pack.padding import pad\n"}, True),
         ({"test_pad.py": "from pack.padding import pad\n\ndef test_it(x):\n    pad(x)\n"}, True),
         ({"net.py": f"{CALLER}    def forward(self, x):\n        return pad(x.relu())\n"}, True),
+        ({"net.py": BY_MODULE}, True),
         ({"net.py": f"{CALLER}    def forward(self, x):\n        return pad(x.cpu())\n"}, False),
         ({"net.py": f"{CALLER}    def __init__(self, x):\n        self.x = pad(x)\n"}, False),
     ],

@@ -153,7 +153,7 @@ def module_member(run: Run, module: Module, name: str) -> Value:
 def _switch(module: Module, name: str) -> Unknown:
     """A global that functions rebind. If it starts as a bool, that is what it usually is."""
     unknown = Unknown(name, free=not module.index.rewrites_globals)
-    statement = module.bindings.only(name) if name in module.bindings.by_name else None
+    statement = module.bindings.only(name)
     start = getattr(getattr(statement, "value", None), "value", None)
     unknown.usual = start if isinstance(start, bool) else None
     return unknown

@@ -14,9 +14,9 @@ class Bindings:
         self._add_all(body)
 
     def only(self, name: str) -> ast.stmt | None:
-        """The statement that gives the name its value, or None if there are several."""
-        found = self.by_name[name]
-        if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in found):
+        """The statement that gives the name its value, or None unless there is just one."""
+        found = self.by_name.get(name, ())
+        if found and all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in found):
             if name not in self._agreeing_imports:
                 self._agreeing_imports[name] = len({_source(s, name) for s in found}) == 1
             return found[0] if self._agreeing_imports[name] else None

@@ -129,7 +129,10 @@ class Checker:
                 outcomes += [(unit, entries.outcome(unit)) for unit in scenarios.presets]
                 outcomes.append((module.tree, scenarios.outcome))
                 found += _skipped(scenarios.skipped)
-            found += [*map(render, self._judge.errors(outcome for _, outcome in outcomes))]
+            try:
+                found += [*map(render, self._judge.errors(outcome for _, outcome in outcomes))]
+            except Exception as fault:
+                found.append(self._fault(module, module.tree, fault))
             for unit, outcome in outcomes:
                 found += _revealed(outcome)
                 found += _unread(outcome)

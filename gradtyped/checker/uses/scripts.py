@@ -81,7 +81,7 @@ def _worth_trying(module: Module, options: list[Option]) -> list[Option]:
 def main_of(module: Module) -> Def | None:
     """The function that a script ends by calling."""
     name = getattr(getattr(last_call(module.tree.body), "func", None), "id", "")
-    found = module.bindings.only(name) if name in module.bindings.by_name else None
+    found = module.bindings.only(name)
     return found if isinstance(found, Def) else None
 
 
