@@ -175,6 +175,20 @@ from torch import nn
 def layer(width):
     yield nn.Linear(width, 2)
 """
+ON_THE_CPU = """\
+import torch
+
+def test_it(x: torch.Tensor, {}):
+    torch.ones(3, device=x.device) + torch.ones(3)
+"""
+
+
+@pytest.mark.parametrize(("other", "lines"), [("size", []), ("device", [4])])
+def test_a_tests_fixtures_move_only_if_it_takes_a_device(folder, other, lines):
+    folder.write({"test_it.py": ON_THE_CPU.format(other)})
+    assert [error["line"] for error in folder.check()] == lines
+
+
 PARAMETRIZED = """\
 import pytest
 import torch

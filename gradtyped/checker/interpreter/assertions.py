@@ -19,7 +19,7 @@ def assertion(run: Run, node: ast.Assert) -> None:
     if run.frame.module.is_stub:
         _in_a_stub(run, node, condition)
     elif conditions.truth(run, condition) is False:
-        _refuse(run, node, node.test)
+        _refuse(run, node, _false_part(run, node.test))
         raise PathEnded(raised=True)
     _note_if_opaque(run, node.test, condition)
     conditions.assume(run, condition, True)
@@ -42,6 +42,11 @@ def _note_if_opaque(run: Run, test: ast.expr, condition: Value) -> None:
         is_opaque = _reads_a_shape(syntax) and not is_understood
         if is_opaque or counts_distinct or "is_same_size" in syntax.words:
             run.facts.learn(LOOSELY_RELATED, True)
+
+
+def _false_part(run: Run, test: ast.expr) -> ast.expr:
+    parts = test.values if isinstance(test, ast.BoolOp) and type(test.op) is ast.And else ()
+    return next((p for p in parts if conditions.truth(run, branches.test(run, p)) is False), test)
 
 
 def _refuse(run: Run, node: ast.stmt, test: ast.expr) -> None:

@@ -44,10 +44,16 @@ from gradtyped.checker.values.definitions import (
     Super,
 )
 from gradtyped.checker.values.hints import ANY_HINT
-from gradtyped.checker.values.outside import was_moved
+from gradtyped.checker.values.outside import origin_of, was_moved
 from gradtyped.checker.values.parameters import is_a_parameter
 from gradtyped.checker.values.stores import MISSING
-from gradtyped.checker.values.tensors import INPUT_DEVICE, UNKNOWN_DEVICE, Device, DType, Tensor
+from gradtyped.checker.values.tensors import (
+    INPUT_DEVICE,
+    UNKNOWN_DEVICE,
+    Device,
+    DType,
+    Tensor,
+)
 
 # Values whose attributes are rules, under `prefix.name` or `prefix.@name`.
 _RULE_PREFIXES: dict[type, str] = {
@@ -74,7 +80,9 @@ def get(run: Run, owner: Value, name: str) -> Value:
         return operations.attribute(run, "ndarray", owner, name)
     if name == "device" and isinstance(owner, Unknown) and not owner.name:
         return _device_of(run, owner)
-    if name == "data" and is_a_parameter(owner):
+    if name == "weight" and type(owner) is Unknown and run.frames[0].is_of_a_model:
+        owner.part(name).place = place_of(owner.part(name)) or INPUT_DEVICE
+    if name == "data" and (is_a_parameter(owner) or _is_a_weight(owner)):
         return operations.attribute(run, "Tensor", owner, name)
     if isinstance(owner, Unknown):
         return (
@@ -105,6 +113,10 @@ def get(run: Run, owner: Value, name: str) -> Value:
     prefix = _RULE_PREFIXES.get(type(owner))
     run.seen.trusted += owner is None or isinstance(owner, int | Dim)  # It may well raise.
     return Unknown() if prefix is None else operations.attribute(run, prefix, owner, name)
+
+
+def _is_a_weight(value: Value) -> bool:
+    return type(value) is Unknown and value.place is INPUT_DEVICE and not origin_of(value)
 
 
 def _device_of(run: Run, owner: Unknown) -> Value:

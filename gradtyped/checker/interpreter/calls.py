@@ -108,7 +108,7 @@ def call_method(run: Run, owner: Value, name: str, arguments: Items, keywords: K
             and not owner.cls.may_define(name)
         )
     )
-    if is_several and operations.is_tensor_method(run, name):
+    if is_several and not name.startswith("__") and operations.is_tensor_method(run, name):
         misuse.check_not_several(run, (owner,))
     method = attributes.get(run, owner, name)
     if type(run.resolve(method)) is Unknown:

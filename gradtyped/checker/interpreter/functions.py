@@ -234,6 +234,8 @@ def returned(run: Run, node: ast.Return) -> Value:
         return value
     hint = (function.hints or {}).get("return", ANY_HINT)
     frame.node = node
+    if function.name.endswith(".backward") and function.owner and len(run.frames) == 1:
+        graphs.check_gradients(run, function.owner, value)
     if function.is_forward and function.module.is_project:
         saving.check_unspoiled(run, (as_items(value) or (value,))[0], in_training=True)
     return (

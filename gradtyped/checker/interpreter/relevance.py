@@ -7,6 +7,7 @@ import ast
 from collections.abc import Iterator
 
 from gradtyped.checker.interpreter import attributes, hint_reader, names
+from gradtyped.checker.operators.naming import listed
 from gradtyped.checker.sizes.dims import Dim
 from gradtyped.checker.source.syntax import SUPER, Path
 from gradtyped.checker.state.run import Run
@@ -26,9 +27,8 @@ from gradtyped.checker.values.core import (
 from gradtyped.checker.values.definitions import Class, Descriptor, Function, ModeSwitch, Partial
 from gradtyped.checker.values.tensors import Tensor
 
-_TENSOR_WORDS = frozenset(
-    {"cuda", "detach", "dim", "permute", "reveal_type", "shape", "size", "squeeze", "unsqueeze"}
-    | {"view"}
+_TENSOR_WORDS = listed(
+    "cuda detach dim numpy permute reveal_type shape size squeeze unsqueeze view"
 )
 _TENSOR_PACKAGES = ("torch.", "torchvision.", "einops.", "gradtyped.")
 _SIGNS_OF_OPTIONS = frozenset({"add_argument", "parse_args", "instantiate"})

@@ -107,9 +107,11 @@ def entry(run: Run, owner: Dict, key: Value) -> Value:
         return Dim.unknown(minimum=None)
     if type(key) is Unknown:
         offer_names(run, key, entries)
-    if is_constant(key):
-        return entries[key] if key in entries and key != OTHER_KEYWORDS else Unknown(source=owner)
-    return Unknown(source=owner) if OTHER_KEYWORDS in entries else either(run, [*entries.values()])
+    if is_constant(key) and key in entries and key != OTHER_KEYWORDS:
+        return entries[key]
+    if is_constant(key) or OTHER_KEYWORDS in entries:
+        return Unknown(source=owner, place=place_of(entries.get(OTHER_KEYWORDS)))
+    return either(run, [*entries.values()])
 
 
 def offer_names(run: Run, setting: Unknown, names: Collection[Value]) -> None:

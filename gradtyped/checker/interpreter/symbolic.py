@@ -33,7 +33,6 @@ from gradtyped.checker.values.core import (
     Unknown,
     Value,
     as_items,
-    unknown_items,
 )
 from gradtyped.checker.values.definitions import Class, Constructor, Function
 from gradtyped.checker.values.hints import (
@@ -98,6 +97,11 @@ class Inventor(DimNames):
         inventor.sizes, inventor.runs = names.sizes, names.runs
         return inventor
 
+    @property
+    def _place(self) -> Device | None:
+        """What an object is built from, as a dataset is, need not be with its caller's tensors."""
+        return ARGUMENT_DEVICE if self.kind is Kind.ARGUMENT and not self.depth else None
+
     def build(self, cls: Class) -> None:
         """The sizes to come are arguments to this class."""
         if self.owner is not None and not isinstance(self.owner, Constructor):
@@ -124,7 +128,7 @@ class Inventor(DimNames):
             if parameter is spec.vararg:
                 self.values[name] = () if self.uses_defaults else self._elements(hint)
             elif parameter is spec.kwarg:
-                others = {} if self.uses_defaults else {OTHER_KEYWORDS: Unknown()}
+                others = {} if self.uses_defaults else {OTHER_KEYWORDS: Unknown(place=self._place)}
                 self.values[name] = Dict(self.run.heap, others)
             elif name in function.defaults and self.takes(function.defaults[name], hint):
                 self.values[name] = function.defaults[name]
@@ -136,7 +140,7 @@ class Inventor(DimNames):
                     self.prefix + name, type=Number if is_number else None
                 )
                 unknown.is_setting, unknown.owner = self.kind is Kind.CONSTRUCTOR, self.owner
-                unknown.place = ARGUMENT_DEVICE if self.kind is Kind.ARGUMENT else None
+                unknown.place = self._place
                 if isinstance(function.default_nodes.get(name), ast.Tuple | ast.List):
                     unknown.part("__len__")
             else:
@@ -199,7 +203,7 @@ class Inventor(DimNames):
 
     def _elements(self, hint: Hint) -> tuple[Value, ...]:
         if not hint.has_tensor:
-            return unknown_items()
+            return (Repeat((Unknown(place=self._place),), optional=True),)
         # A name has one size in all the elements, so the first draft only binds the names.
         self.invent(hint, None)
         summary = Summary()
@@ -258,10 +262,7 @@ class Inventor(DimNames):
         first = shape[0].symbol if len(shape) > 1 and isinstance(shape[0], Dim) else None
         if first is not None and first.kind is Kind.ARGUMENT:
             first.is_batch |= names_a_batch(first.name)
-        # What an object is built from, as a dataset is, need not be with its caller's tensors.
-        device = (
-            ARGUMENT_DEVICE if self.kind is Kind.ARGUMENT and not self.depth else UNKNOWN_DEVICE
-        )
+        device = self._place or UNKNOWN_DEVICE
         traits = Traits(
             Device(stated.device.type, stated.device.index) if stated.device else device,
             stated.layout.name if stated.layout else None,

@@ -14,7 +14,7 @@ from gradtyped.checker.state.forgetting import forget, forget_parts, forget_plac
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import Items, Keywords, List, Repeat, Unknown, Value, place_of
-from gradtyped.checker.values.outside import from_outside, origin_of
+from gradtyped.checker.values.outside import from_outside, origin_of, was_moved
 from gradtyped.checker.values.parameters import Parameters
 from gradtyped.checker.values.tensors import Tensor
 from gradtyped.types.dtypes import ANY
@@ -32,8 +32,7 @@ _OF_TENSORS_WITH_A_NUMBER = listed("chunk clamp expand gather narrow size topk v
 _OF_OTHER_OBJECTS = listed("add indices item sort split tolist values")
 # Methods that a model or a library's batch has too.
 _PLACES = listed("cpu cuda to")
-_KEEP_THE_SHAPE = _PLACES | listed("clone detach")
-_CASTS = _KEEP_THE_SHAPE | listed("bfloat16 bool double float half int long")
+_CASTS = _PLACES | listed("bfloat16 bool clone detach double float half int long")
 _MOVES = _PLACES | listed("bfloat16 double float half to_empty type")
 _LEAVE_THE_DEVICE = _PLACES | listed("item numpy tolist type type_as")
 _RESTRUCTURES = tuple(listed("__set add_ append extend insert pop register_ set_ update"))
@@ -42,7 +41,8 @@ _RESTRUCTURES = tuple(listed("__set add_ append extend insert pop register_ set_
 def call_code(run: Run, arguments: Items, keywords: Keywords) -> Unknown:
     """It leaves its result with the tensors that it is given; in a model, with any operand."""
     given = [*map(run.resolve, (*arguments, *keywords.values()))]
-    place = place_of(*(v for v in given if run.is_in_a_model or isinstance(v, Tensor)))
+    is_in_a_model = run.is_in_a_model or run.frames[0].is_of_a_model
+    place = place_of(*(v for v in given if is_in_a_model or type(v) is Tensor or was_moved(v)))
     forget(run, (arguments, tuple(keywords.values())))
     return Unknown(place=place)
 
@@ -83,11 +83,11 @@ def call_method(run: Run, owner: Unknown, name: str, arguments: Items, keywords:
         graphs.check_writable(run, owner)
     elif name.startswith(_RESTRUCTURES) and not name.endswith("_"):
         forget(run, owner.source)
-    if owner.is_input and name in _KEEP_THE_SHAPE:
+    if owner.is_input and name == "clone":
         return owner
     has_it = operations.is_tensor_method(run, name)
     is_likely = has_it and name not in _OF_OTHER_OBJECTS and owner.is_input
-    is_likely |= name == "size" or (name == "numpy" and bool(is_placed))
+    is_likely |= name == "size" or (name in ("detach", "numpy") and bool(place_of(owner)))
     is_sure = _shows_a_tensor(run, name, arguments, keywords)
     is_torch = owner.type is None and not run.frame.module.index.is_of_another_framework
     if is_torch and (is_likely or is_sure):

@@ -24,10 +24,12 @@ def in_function(function: Function) -> Moves:
     """What may be on any device when it is checked on its own. `is_meant` has the last word."""
     owner, name = function.owner, function.name.rpartition(".")[2]
     whole, own = function.module.index.whole, function.syntax
-    if function.is_a_cpu_hook or _stays(function.module):
+    if function.is_a_cpu_hook or _stays(function.module) or _is_a_plain_test(function):
         return Moves.NOTHING
     if name == "__init__":
         return Moves.WEIGHTS if own.speaks_of_devices else Moves.NOTHING
+    if owner is None and function.home.parent and (name,) in whole.calls:
+        return Moves.NOTHING  # The function around it calls it, with what that has.
     if owner is None or function.is_forward:
         return Moves.ALL
     # A file that trains is a program. A method that takes and gives nothing may be a self-test.
@@ -56,6 +58,13 @@ def _stays(module: Module) -> bool:
     """A test that names no device runs on the CPU, and so do the models that it defines."""
     index = module.index
     return index.is_of_another_framework or (module.is_a_test and not index.whole.speaks_of_devices)
+
+
+def _is_a_plain_test(function: Function) -> bool:
+    """Its arguments are fixtures, which are on the CPU unless it moves things itself."""
+    is_a_test = function.module.is_a_test and function.name.rpartition(".")[2].startswith("test")
+    moves = not function.syntax.members.isdisjoint(("cuda", "to"))
+    return is_a_test and not (moves or any(n.endswith("device") for n in function.positional))
 
 
 def is_meant(

@@ -114,8 +114,8 @@ def check_write(op: Op, name: str, target: Tensor) -> None:
 
 
 def is_in_place(values: Keywords) -> bool:
-    """Of a call to an activation or a dropout, by its parameters."""
+    """Of a call to an activation or a dropout, by its parameters. A named rate is an option."""
     rest, rate = as_items(values.get("args")) or (), values.get("p", 1)
     is_asked = any(flag is True for flag in (values.get("inplace"), *rest))
-    drops = values.get("training") is not False and isinstance(rate, int | float) and rate > 0
-    return is_asked and drops
+    is_positive = rate > 0 if isinstance(rate, int | float) else getattr(rate, "name", None)
+    return is_asked and values.get("training") is not False and bool(is_positive)

@@ -1,5 +1,7 @@
 """What autograd's graph forbids: a write to a leaf, and a second pass through what it has freed."""
 
+import ast
+
 from gradtyped.checker.judging import paths
 from gradtyped.checker.operators.op import Op
 from gradtyped.checker.operators.saving import check_unspoiled, is_in_evaluation
@@ -8,7 +10,8 @@ from gradtyped.checker.state.findings import Need, Site
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.heap import Changes
 from gradtyped.checker.state.run import Run
-from gradtyped.checker.values.core import Items, Unknown, Value
+from gradtyped.checker.values.core import Items, Unknown, Value, is_exact
+from gradtyped.checker.values.definitions import Class
 from gradtyped.checker.values.parameters import is_a_parameter
 from gradtyped.checker.values.tensors import Saved, Tensor
 
@@ -74,6 +77,19 @@ def go_backward(op: Op, outputs: Items, *, frees: bool) -> None:
         check_unspoiled(op.run, part)
     for one in saved if frees else ():
         op.facts.learn(one, here)
+
+
+def check_gradients(run: Run, cls: Class, gradients: Value) -> None:
+    """The `backward` of an autograd function gives one for each input. More Nones do no harm."""
+    forward, gradients = cls.bindings.only("forward"), run.resolve(gradients)
+    items = (gradients,) if isinstance(gradients, Tensor) else gradients
+    is_a_function = any(base.path == "torch.autograd.function.Function" for base in cls.known_mro)
+    if is_a_function and isinstance(forward, ast.FunctionDef) and type(items) is tuple:
+        takes_a_context = "setup_context" not in cls.bindings.by_name
+        count = len(forward.args.args) - len(forward.args.defaults) - takes_a_context
+        if is_exact(items) and len(items) < count:
+            message = "gives {} of the {} gradients that the inputs of forward need: add a None"
+            paths.fail(run, Code.GRAD, message, len(items), count)
 
 
 def frees_a_graph(run: Run, changes: Changes) -> bool:

@@ -20,6 +20,7 @@ from gradtyped.checker.sizes.verdicts import Verdict
 from gradtyped.checker.state.codes import Code
 from gradtyped.checker.values.arrays import Array
 from gradtyped.checker.values.core import (
+    MAIN_INPUT,
     Items,
     List,
     Range,
@@ -295,7 +296,7 @@ def _step(op: Op, tensor: Tensor, item: Value) -> Step:
             if index.rank == 1:
                 return Pick((Dim.unknown(),))
             raise _UnknownIndex
-    elif isinstance(item, Tensor) or was_moved(item):
+    elif isinstance(item, Tensor) or was_moved(item) or getattr(item, "owner", None) is MAIN_INPUT:
         index = to_tensor(op, item)
         if index.shape and tensor.device.type == "cpu" and index.device.may_move:
             op.device([tensor, index])

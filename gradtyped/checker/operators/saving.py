@@ -90,7 +90,7 @@ def _is_not_copied(op: Op, factor: Tensor, a: Tensor, b: Tensor) -> bool:
     """A stack of matrices is copied if it has to be stretched, or is not contiguous."""
     if factor.rank in (1, 2):
         return {a.rank, b.rank} <= {1, 2} or factor is b
-    root = op.run.frames[0].matcher
+    root = next((frame.matcher for frame in op.run.frames if frame.matcher), None)
     is_argument = root is not None and any(factor is given for given in root.values.values())
     is_plain = is_argument or strides.is_contiguous(op, factor)
     return is_plain and ((factor is a and b.rank == 2) or a.shape[:-2] == b.shape[:-2])

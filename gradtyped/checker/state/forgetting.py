@@ -20,9 +20,11 @@ from gradtyped.checker.values.core import (
 from gradtyped.checker.values.definitions import Function, ModeSwitch, Partial, Scope
 from gradtyped.checker.values.parameters import Parameters, is_a_parameter
 from gradtyped.checker.values.tensors import (
+    ARGUMENT_DEVICE,
     INPUT_DEVICE,
     NO_HISTORY,
     UNKNOWN_DEVICE,
+    Device,
     History,
     Tensor,
     Traits,
@@ -130,10 +132,16 @@ def forget_parts(run: Run, value: Unknown, keys: Iterable[object] | None = None)
 def forget_attributes(run: Run, instance: Instance, names: Iterable[str]) -> None:
     for name in names:
         if name in instance.attributes or not instance.cls.has_method(name):
-            old = run.resolve(instance.attributes.get(name))
-            place = old.device if isinstance(old, Tensor) and old.registered else None
-            place = place if place and place.may_move else None
+            place = _place_of_state(instance, run.resolve(instance.attributes.get(name)))
             run.heap.write(instance.attributes, name, Unknown(f"self.{name}", place=place))
+
+
+def _place_of_state(owner: Instance, old: Value) -> Device | None:
+    """A weight stays with its model. So does what comes to stand in for a None."""
+    if isinstance(old, Tensor):
+        return old.device if old.registered and old.device.may_move else None
+    has_a_device = owner.cls.is_module or "device" in owner.attributes
+    return ARGUMENT_DEVICE if has_a_device and old is None else None
 
 
 def forget_placement(run: Run, root: Value, *, movable: bool = False) -> None:

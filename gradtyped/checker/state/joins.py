@@ -35,6 +35,7 @@ from gradtyped.checker.values.stores import MISSING, Knowledge, Replacements, St
 from gradtyped.checker.values.tensors import (
     ARGUMENT_DEVICE,
     GPU,
+    INPUT_DEVICE,
     UNKNOWN_DEVICE,
     Device,
     DType,
@@ -194,10 +195,10 @@ class Join:
         return Variadic()
 
     def unknown(self, a: Value, b: Value) -> Unknown:
-        if (x := origin_of(a)) and (y := origin_of(b)) and x[0] == y[0]:
-            return from_outside(
-                x[0], None if x[1] is None or y[1] is None else self.size(x[1], y[1])
-            )
+        x, y = origin_of(a), origin_of(b)
+        if x and y and (shared := _device(x[0], y[0])) != UNKNOWN_DEVICE:
+            batch = None if x[1] is None or y[1] is None else self.size(x[1], y[1])
+            return from_outside(shared, batch)
         types = {_python_type(a), _python_type(b)}
         parts = [v.source if isinstance(v, Unknown) else v for v in (a, b)]
         owners = [part for part in parts if isinstance(part, Instance | List | Dict | Choice)]
@@ -397,6 +398,8 @@ def _device(a: Device, b: Device) -> Device:
         return ARGUMENT_DEVICE if a.type == b.type else UNKNOWN_DEVICE
     if UNKNOWN_DEVICE in (a, b) and (other := a if b == UNKNOWN_DEVICE else b).type is None:
         return other  # What is meant to move on one path is not meant for the CPU.
+    if Placement.DEFAULT in (a.placement, b.placement) and (a.is_gpu or b.is_gpu):
+        return INPUT_DEVICE  # The program chooses.
     same_type = a.type if a.type == b.type else None
     return Device(same_type, None, a.placement) if a.placement is b.placement else UNKNOWN_DEVICE
 

@@ -273,8 +273,9 @@ class Run:
         return tuple(map(self.settled, value)) if isinstance(value, tuple) else value
 
     def shape_of(self, value: Value) -> Shape | None:
-        """What has been learned of the shape of a value that may be a tensor."""
-        value = self.resolve(value)
+        """What has been learned of the shape of a value that may be a tensor, as it came in."""
+        while isinstance(value, NARROWABLE) and value in self.facts.store:
+            value = self.facts.store[value]
         tensor = value.tensor_so_far if isinstance(value, Unknown) else value
         return self.facts.shape(tensor.shape) if isinstance(tensor, Tensor) else None
 

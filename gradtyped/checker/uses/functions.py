@@ -9,12 +9,15 @@ from gradtyped.checker.interpreter import (
     functions,
     hint_reader,
     matching,
+    moves,
     relevance,
     symbolic,
 )
 from gradtyped.checker.judging import moving
 from gradtyped.checker.sizes.dims import Kind
+from gradtyped.checker.source.effects import combined
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.forgetting import forget_attributes
 from gradtyped.checker.state.records import Free, Moves
 from gradtyped.checker.state.run import Frame, Run
 from gradtyped.checker.uses import examples, variations
@@ -94,6 +97,11 @@ def enter(
     if recall := run.given.recall:
         bound = (each for each in function.parameters if each.arg in values)
         values |= {each.arg: recall(run, each, values[each.arg]) for each in bound}
+    if isinstance(function.node, ast.FunctionDef) and not (is_building or frame.is_of_a_model):
+        frame.scope.variables.update(values)
+        values = {
+            n: moves.batch(run, function.node.body, ast.Name(n), v) for n, v in values.items()
+        }
     frame.matcher = matching.Matcher(run, values)
     with run.capturing():
         frame.matcher.conform_arguments(function, hint_reader.of_function(run, function))
@@ -162,10 +170,13 @@ def _receiver(
         return {}
     if "builtins.classmethod" in paths or function.name.endswith(("__new__", "subclass__")):
         return {function.positional[0]: Unknown()}
-    is_constructor = function.name.endswith(".__init__")
-    return {
-        function.positional[0]: construction.blank(run, cls) if is_constructor else receiver(cls)
-    }
+    if function.name.endswith(".__init__"):
+        return {function.positional[0]: construction.blank(run, cls)}
+    if isinstance(built := receiver(cls), Instance):
+        # A constructor's helper has run already, and need not take what it has left.
+        own = combined([m for m in cls.effects if f"{cls.name}.{m[0]}" == function.name])
+        forget_attributes(run, built, own.rebinds - cls.later_effects.rebinds)
+    return {function.positional[0]: built}
 
 
 def _enter_mode(run: Run, function: Function, decorators: list[Value]) -> None:

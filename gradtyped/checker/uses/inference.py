@@ -3,6 +3,8 @@
 A mistake counts only if it stands under every other reading of the inputs that might work.
 """
 
+import ast
+
 from gradtyped.checker.interpreter import hint_reader
 from gradtyped.checker.sizes.dims import Dim, Kind
 from gradtyped.checker.sizes.shapes import Shape, Variadic, plain, rank_of, unknown_dims
@@ -50,7 +52,9 @@ class Inference:
         takes_tensors = takes_tensors and not function.module.index.is_of_another_framework
         hints = hint_reader.of_function(run, function)
         stated = {name for name, hint in hints.items() if hint.has_shape}
-        names = [parameter.arg for parameter in function.parameters]
+        declared = {name: ast.unparse(node) for name, node in function.annotations.items()}
+        arrays = {name for name, text in declared.items() if text.endswith("ndarray")}
+        names = [parameter.arg for parameter in function.parameters if parameter.arg not in arrays]
         if stated:
             main = function.positional[1:2]
             names = main if is_caller and stated <= {*main, "return"} else []

@@ -236,6 +236,7 @@ class Entries:
             hint_reader.evaluate(run, annotation)
         is_relevant = (
             is_preset
+            or function.name.endswith(".backward")
             or (self._recall is not None and self._recall.to_show)
             or relevance.uses_tensors(run, function)
             or relevance.makes_tensors(run, function)

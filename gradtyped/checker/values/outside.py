@@ -19,6 +19,7 @@ def from_outside(device: Device, batch: Dim | None = None) -> Unknown:
         return Unknown().if_a_tensor(Tensor(shape, traits=Traits(device)))
 
     data = content()
+    data.place = device if device.may_move else None
     data.attributes[_CONTENTS], data.is_input = content(), batch is not None
     return data
 
