@@ -213,9 +213,9 @@ def _is_callable(value: Value) -> bool | None:
 def has_attribute(op: Op, owner: Value, name: Value) -> Value:
     if isinstance(owner, Instance) and isinstance(name, str):
         own = owner.attributes.get(name, MISSING)
-        if not isinstance(own, Unknown | Choice) and (
-            own is not MISSING or owner.cls.defines(name)
-        ):
+        # An unknown one may stand for what was never assigned, unless it has a device.
+        is_sure = not isinstance(own, Unknown | Choice) or getattr(own, "place", None)
+        if is_sure and (own is not MISSING or owner.cls.defines(name)):
             return True
         if _lacks(op.run, owner, name):
             return False
