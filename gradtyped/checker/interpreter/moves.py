@@ -37,6 +37,10 @@ def batch(run: Run, body: list[ast.stmt], target: ast.expr, value: Value) -> Val
     is_own = module.is_project and _PLACE_BATCHES.isdisjoint(index.packages)
     if not (is_own and index.whole.speaks_of_devices) or run.is_in_a_model:
         return value
+    if isinstance(target, ast.Tuple) and len(target.elts) == 2:
+        first, second = (batch(run, body, part, value) for part in target.elts)
+        if first is value and second is not value:
+            return value.part(0), second  # The first of a pair may count the batches.
     for call in _calls_on_parts(target, body):
         if _moved_by(run, call):
             cause = f"the latter comes with what {_quoted(run, call)} moves, but is not moved"

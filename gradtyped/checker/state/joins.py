@@ -34,6 +34,7 @@ from gradtyped.checker.values.outside import from_outside, origin_of
 from gradtyped.checker.values.stores import MISSING, Knowledge, Replacements, Store
 from gradtyped.checker.values.tensors import (
     ARGUMENT_DEVICE,
+    DEFAULT_DEVICE,
     GPU,
     INPUT_DEVICE,
     UNKNOWN_DEVICE,
@@ -109,6 +110,8 @@ class Join:
         # With the tuples themselves, which keeps their ids from being used again.
         self.tuples: dict[tuple[int, int], tuple[Items, Items, Items]] = {}
         self.objects: dict[tuple[int, int], Value] = {}
+        # Whether only one of the paths has put a model on a GPU.
+        self.chooses_a_device = False
 
     def paths(self, a: Value, b: Value) -> Path:
         left, right = self.left.changes, self.right.changes
@@ -126,7 +129,20 @@ class Join:
             if entries:
                 self.result[identity] = store, entries
         self.old = None
-        return Path(self.result, self.values(a, b))
+        value = self.values(a, b)
+        if self.chooses_a_device:
+            self._free_new_weights()
+        return Path(self.result, value)
+
+    def _free_new_weights(self) -> None:
+        """Layers that only the path on the CPU has built are on the device that is chosen."""
+        tables = [entries for store, entries in self.result.values() if type(store) is Attributes]
+        _, moved = self.result.get(key := id(self.run.replaced), (None, {}))
+        for value in (value for table in tables for value in table.values()):
+            now = moved.get(value, value) if type(value) is Tensor else None
+            if now and now.registered and now.device == DEFAULT_DEVICE:
+                moved[value] = now.with_device(INPUT_DEVICE)
+                self.result[key] = self.run.replaced, moved
 
     def entry(self, store: Store, key: object) -> Value:
         a, b = self.left.get(store, key), self.right.get(store, key)
@@ -334,6 +350,7 @@ class Join:
 
     def _tensor(self, a: Tensor, b: Tensor) -> Tensor:
         shape, dtype = self.shape(a.shape, b.shape), a.dtype | b.dtype
+        self.chooses_a_device |= a.registered and a.device.is_gpu != b.device.is_gpu
         traits = Traits(
             self.left_behind(a, b) or _device(a.device, b.device),
             a.layout if a.layout == b.layout else None,
