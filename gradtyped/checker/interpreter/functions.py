@@ -155,7 +155,7 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
     if isinstance(decorated, Function | Class):
         return decorated  # It has been registered or documented.
     if function.has_body and fits and not function.module.is_stub:
-        changes_receiver = function.name.endswith("__init__")
+        changes_receiver = function.is_constructor
         forget(run, tuple(v for v in values.values() if changes_receiver or v is not receiver))
         forget_mutable(run, receiver)
         forget(run, function)

@@ -62,7 +62,7 @@ def builds(run: Run, function: Function) -> bool:
     """Whether its own code makes a layer, a model or another object."""
     return any(
         isinstance(callee, Class)
-        or (isinstance(callee, Function) and callee.name.endswith("__init__"))
+        or (isinstance(callee, Function) and callee.is_constructor)
         for callee in _callees(run, function)
     )
 

@@ -57,7 +57,7 @@ def blameless_callees(
 
 def _was_handed(run: Run, frame: Frame, code: Code, operands: list[Tensor], sizes: Dims) -> bool:
     given = list(tensors_given(run, frame))
-    is_a_constructor = frame.function is not None and frame.function.name.endswith("__init__")
+    is_a_constructor = frame.function is not None and frame.function.is_constructor
     if frame.has_shapes or is_a_constructor or not frame.module.is_project:
         return True
     if not given:  # It may have been given the wrong sizes.

@@ -129,8 +129,9 @@ def to_the_cpu_only(run: Run, tensor: Tensor) -> None:
 
 def _moves(run: Run, device: Device, *, is_presumed: bool) -> bool:
     """Whether it stands for any device. An argument's does only if that `is_presumed`."""
-    if is_presumed:
-        return device.type is None and run.given.moves is Moves.ALL
+    if is_presumed:  # A constructor's arguments come before anything is moved.
+        is_built = not any(f.function and f.function.is_constructor for f in run.frames)
+        return device.type is None and run.given.moves is Moves.ALL and is_built
     return device.type is None and device.placement is Placement.MOVABLE and bool(run.given.moves)
 
 

@@ -101,6 +101,10 @@ class Function:
     def is_forward(self) -> bool:
         return self.name.endswith(".forward")
 
+    @cached_property
+    def is_constructor(self) -> bool:
+        return self.name.endswith("__init__")
+
     @property
     def converted_to_float(self) -> list[str]:
         """The parameters for which TorchScript turns an int into a float."""
