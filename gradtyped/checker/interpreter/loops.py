@@ -12,7 +12,6 @@ from gradtyped.checker.interpreter import (
     fixed_points,
     idioms,
     iteration,
-    moves,
     statements,
 )
 from gradtyped.checker.sizes.dims import Dim
@@ -36,7 +35,7 @@ def for_loop(run: Run, node: ast.For | ast.AsyncFor) -> None:
     run.frame.node = node.iter
 
     def body(element: Value) -> None:
-        assignment.assign(run, node.target, moves.batch(run, node.body, node.target, element))
+        assignment.assign(run, node.target, element)
         statements.execute_all(run, node.body)
 
     if isinstance(iterable, Range):

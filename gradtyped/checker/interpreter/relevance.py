@@ -61,8 +61,7 @@ def may_call_layers(run: Run, function: Function) -> bool:
 def builds(run: Run, function: Function) -> bool:
     """Whether its own code makes a layer, a model or another object."""
     return any(
-        isinstance(callee, Class)
-        or (isinstance(callee, Function) and callee.is_constructor)
+        isinstance(callee, Class) or (isinstance(callee, Function) and callee.is_constructor)
         for callee in _callees(run, function)
     )
 

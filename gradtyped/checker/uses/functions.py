@@ -9,7 +9,6 @@ from gradtyped.checker.interpreter import (
     functions,
     hint_reader,
     matching,
-    moves,
     relevance,
     symbolic,
 )
@@ -97,11 +96,6 @@ def enter(
     if recall := run.given.recall:
         bound = (each for each in function.parameters if each.arg in values)
         values |= {each.arg: recall(run, each, values[each.arg]) for each in bound}
-    if isinstance(function.node, ast.FunctionDef) and not (is_building or frame.is_of_a_model):
-        frame.scope.variables.update(values)
-        values = {
-            n: moves.batch(run, function.node.body, ast.Name(n), v) for n, v in values.items()
-        }
     frame.matcher = matching.Matcher(run, values)
     with run.capturing():
         frame.matcher.conform_arguments(function, hint_reader.of_function(run, function))
