@@ -227,6 +227,38 @@ def test_layers_that_a_test_hands_in_need_only_serve_its_calls(folder, name, lin
     assert [error["line"] for error in folder.check()] == lines
 
 
+WRAPPER = """\
+from torch import nn
+
+class Wrapper(nn.Module):
+    def __init__(self, measure):
+        super().__init__()
+        self.measure = measure
+
+    def forward(self, x):
+        distances = self.measure(x)
+        assert distances.ndim == 2
+        return distances.mean()
+"""
+REFUSED = """\
+import pytest, torch
+from net import Wrapper
+
+def flat(x):
+    return torch.randn(3)
+
+def test_it():
+    wrapper = Wrapper(flat)
+    with pytest.raises(AssertionError):
+        wrapper(torch.ones(3, 3))
+"""
+
+
+def test_a_function_that_a_test_hands_in_may_be_meant_to_fail(folder):
+    folder.write({"net.py": WRAPPER, "test_net.py": REFUSED})
+    assert folder.check() == []
+
+
 OWN_COPY = """\
 import torch
 from torch_geometric.nn.conv.message_passing import MessagePassing

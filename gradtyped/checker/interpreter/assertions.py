@@ -58,7 +58,7 @@ def _refuse(run: Run, node: ast.stmt, test: ast.expr) -> None:
 
 def _reads_a_shape(syntax: Syntax) -> bool:
     called = (path[-1] for path in syntax.calls if path[1:])
-    return bool({"shape", "ndim"} & syntax.words) or not {"dim", "size"}.isdisjoint(called)
+    return bool({"shape", "ndim"} & syntax.members) or not {"dim", "size"}.isdisjoint(called)
 
 
 def _in_a_stub(run: Run, node: ast.Assert, condition: Value) -> None:

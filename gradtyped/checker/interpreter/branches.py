@@ -24,8 +24,9 @@ def fork(run: Run, *arms: Arm) -> Value:
     """Run each arm from the current state, and go on from where those that finish meet."""
     frame, mark, doubt = run.frame, run.heap.mark(), run.frame.doubt
     ends: list[Path] = []
-    doubts: list[Doubt] = []
-    jumped, failure = False, None
+    # Of the arms that finish, and of those that return or leave a loop.
+    doubts, jumps = list[Doubt](), list[Doubt]()
+    failure = None
     run.forks += 1
     for arm in arms:
         frame.doubt = doubt
@@ -34,18 +35,18 @@ def fork(run: Run, *arms: Arm) -> Value:
             ends.append(Path(run.heap.changes(mark), value))
             doubts.append(frame.doubt)
         except PathEnded as ended:
-            jumped |= not ended.raised
+            jumps += [frame.doubt] * (not ended.raised)
             if ended.raised and DOOMED in run.facts.store:
                 failure = failure or run.facts.store[DOOMED]
         run.heap.undo(mark)
     run.forks -= 1
     # After `if flag: return`, the rest of the function is itself a branch.
-    frame.doubt = max([doubt, *doubts]) if jumped else doubt
+    frame.doubt = max([doubt, *(doubts or jumps)]) if jumps else doubt
     if not ends:
-        if failure and not jumped:
+        if failure and not jumps:
             run.facts.learn(DOOMED, failure)
             paths.reconsider(run)
-        raise PathEnded(raised=not jumped)
+        raise PathEnded(raised=not jumps)
     value = merge(run, ends)
     paths.reconsider(run)
     return value

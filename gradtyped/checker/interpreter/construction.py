@@ -107,6 +107,7 @@ def _note_scenario(run: Run, built: list[Built], model: Instance, given: Items) 
     key = model.cls.node, *map(_stated, given)
     if len(built) < MAX_BUILT and all(key != other.key for other in built):
         takes_models = any(isinstance(v, Instance) and v.cls.is_module for v in reachable(given))
+        takes_models |= any(isinstance(v, Function) and v.module.is_a_test for v in given)
         built.append(Built(model, key, run.frames[0].site, run.heap.changes(0), takes_models))
 
 

@@ -47,7 +47,8 @@ def stops(
     if (note := short_batches.misfit(run, a, b, or_one)) is not None:
         found: Coincidence | None = Coincidence(note, Doubt.SOME_CALLS)
     else:
-        shapes = [plain(v.shape) for v in (*values, *operands) if isinstance(v, Tensor)]
+        tensors = dict.fromkeys(v for v in (*values, *operands) if isinstance(v, Tensor))
+        shapes = [plain(tensor.shape) for tensor in tensors]
         found = _coincidence(run, verdict, a, b, shapes, or_one)
     if found is None:
         for one, other in ((a, b), (b, a)) if or_one else ():

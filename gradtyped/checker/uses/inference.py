@@ -13,7 +13,7 @@ from gradtyped.checker.state.findings import Finding, Site
 from gradtyped.checker.state.records import Inquiry
 from gradtyped.checker.state.run import Run
 from gradtyped.checker.uses.trials import Call, Trial, attempt, past_losses
-from gradtyped.checker.values.core import MAIN_INPUT, Keywords, Unknown, Value
+from gradtyped.checker.values.core import ELEMENT, MAIN_INPUT, Keywords, Unknown, Value
 from gradtyped.checker.values.definitions import Function
 from gradtyped.checker.values.tensors import (
     ARGUMENT_DEVICE,
@@ -261,10 +261,11 @@ def _merged(findings: list[Finding], others: list[Finding]) -> list[Finding]:
     return [*{finding.node: finding for finding in (*findings, *others)}.values()]
 
 
-def _progress(trial: Trial) -> tuple[bool, int, int]:
-    """Only a mistake of shape speaks against a rank."""
+def _progress(trial: Trial) -> tuple[bool, int, int, int]:
+    """Only a mistake of shape speaks against a rank, and then each size that it forces."""
     places = {finding.node for finding in trial.errors if finding.code is Code.SHAPE}
-    return not (trial.failed or places), -max(len(places), 1), trial.steps
+    forced = {finding.node for finding in trial.findings if finding.is_forced}
+    return not (trial.failed or places), -max(len(places), 1), -max(len(forced), 1), trial.steps
 
 
 def as_mask(value: Value) -> Value:
@@ -279,4 +280,5 @@ def as_mask(value: Value) -> Value:
 def _is_open(value: Value, takes_tensors: bool) -> bool:
     if isinstance(value, Tensor):
         return value.rank is None
-    return takes_tensors and type(value) is Unknown and value.type is None
+    is_untyped = type(value) is Unknown and value.type is None and ELEMENT not in value.attributes
+    return takes_tensors and is_untyped

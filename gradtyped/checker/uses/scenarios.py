@@ -10,6 +10,7 @@ from gradtyped.checker.interpreter.watching import Watch
 from gradtyped.checker.judging import moving, neighbours
 from gradtyped.checker.sizes.dims import Kind
 from gradtyped.checker.source.module import Module
+from gradtyped.checker.state.codes import Code
 from gradtyped.checker.state.findings import Finding, Note, Site
 from gradtyped.checker.state.forgetting import registered_tensors
 from gradtyped.checker.state.records import GIVEN, Asked, Built, Free
@@ -43,8 +44,12 @@ def of_call(run: Run, built: Built, asked: Asked) -> Scenario:
     run.heap.apply(built.state)
     found = Scenario() if DOOMED in run.facts.store else _of_model(run, built.model, asked)
     run.heap.undo(0)
-    if built.takes_models and site.module.is_a_test:  # They need only serve the test's own calls.
-        found.findings = [finding for finding in found.findings if finding.is_about_moving]
+    if built.takes_models:  # They may fix a size, and in a test need only serve its own calls.
+        found.findings = [
+            finding
+            for finding in found.findings
+            if finding.is_about_moving or not (site.module.is_a_test or finding.is_by_chance)
+        ]
     # Layers that the call hands in are as likely to be at fault as the class.
     story = Note(f"with the sizes from {quote(site.module, site.node)} at ", site)
     _tell(found.findings, site.module, story, at_the_call=built.takes_models)
@@ -116,6 +121,11 @@ def _of_defaults(run: Run, cls: Class, asked: Asked, *, frees_placeholders: bool
         if again is not None and not _fails_as_built(again):
             return again
         found = found or again
+    # A wrong rank may come from a list that is meant as a pair, such as a kernel's sides.
+    is_of_rank = found and any(f.code is Code.SHAPE and not f.sizes for f in found.findings)
+    for sizes in settings.guesses([2]) if is_of_rank and settings.are_worth_refining else ():
+        if (again := attempt(sizes, is_last=True)) and not _fails_as_built(again):
+            return again
     if found and inventor.took_a_placeholder and any(map(_has_a_placeholder, found.findings)):
         raise _HasPlaceholders
     return found or Scenario()

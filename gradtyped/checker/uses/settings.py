@@ -1,6 +1,6 @@
 """What a constructor's open arguments are, going by how the constructor used them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 
 from gradtyped.checker.sizes.dims import Dim
@@ -41,11 +41,11 @@ class Settings:
     def are_worth_refining(self) -> bool:
         return bool(self._ints or self._counts or self._lists)
 
-    def guesses(self) -> Iterator[Keywords]:
+    def guesses(self, lengths: Sequence[int] = LENGTHS) -> Iterator[Keywords]:
         """A tuple stands for a list."""
         indices = (k for v in self._lists.values() for k in v.attributes if isinstance(k, int))
         least = max((max(index + 1, -index) for index in indices), default=0)
-        lengths = LENGTHS if self._lists or self._counts else LENGTHS[:1]
+        lengths = lengths if self._lists or self._counts else lengths[:1]
         for length in dict.fromkeys(max(n, least) for n in lengths):
             lists = {
                 name: tuple(_element(value, index, owner) for index in range(length))

@@ -212,7 +212,8 @@ class Writer:
         if indices := [key for key in parts if isinstance(key, int)]:
             length = max(max(index + 1, -index) for index in indices)
             items = (parts.get(i, parts.get(i - length, value.part(i))) for i in range(length))
-            return self.of(tuple(items))
+            whole = self.of(tuple(items))  # A layer takes a kernel's size as an int too.
+            return [Fork(self.of(value.as_size()), whole)] if value.has_size else whole
         if core.ELEMENT in parts or "__iter__" in parts:
             lists: list[Text] = [["[8, 16, 24]"], ["[", (any_tensor, any_tensor), "]"]]
             return [Fork(*lists[:: -1 if value.is_input else 1])]
