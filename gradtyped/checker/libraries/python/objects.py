@@ -288,6 +288,7 @@ def set_attribute(op: Op, owner: Value, name: Value, value: Value) -> None:
         attributes.put(op.run, owner, name, value)
     else:
         forget(op.run, (owner, getattr(owner, "source", None)))
+        forget_placement(op.run, value)  # It moves with its owner, under a name that is not known.
 
 
 @rule("builtins.delattr")
