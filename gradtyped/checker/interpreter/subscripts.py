@@ -83,7 +83,8 @@ def get(run: Run, owner: Value, index: Value) -> Value:
     if isinstance(owner, Array):
         return operations.call_rule(run, "ndarray.__getitem__", (owner, index), {})
     if isinstance(owner, Unknown):
-        if type(index) is tuple and (owner.is_input or was_moved(owner)):
+        is_of_one_type = "__class__" not in owner.attributes  # Or else the code asks which.
+        if type(index) is tuple and is_of_one_type and (owner.is_input or was_moved(owner)):
             return get(run, proven_tensor(run, owner), index)
         position = _known(run, index)
         if origin_of(owner) and (item := index if type(index) is str else position) is not None:

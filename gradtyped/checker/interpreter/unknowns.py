@@ -104,7 +104,7 @@ def call_method(run: Run, owner: Unknown, name: str, arguments: Items, keywords:
 
 def _shows_a_tensor(run: Run, name: str, arguments: Items, keywords: Keywords) -> bool:
     if name in _OF_TENSORS or (name == "view" and arguments[1:]):
-        return True
+        return bool(arguments or keywords) or not name.startswith("new_")
     if name in _OF_TENSORS_WITH_A_NUMBER and arguments:
         return isinstance(run.resolve(arguments[0]), int | float | Dim)
     is_in_place = name.endswith("_") and graphs.writes_values(name)

@@ -175,6 +175,8 @@ def _are_side_by_side(run: Run, axis: Dim, size: Dim, shapes: Sequence[Dims], or
     if size.symbols and run.facts.size(axis // size * size) == axis:
         return False  # The code has taken it for a multiple of that size.
     solved = [[*map(run.facts.size, shape)] for shape in shapes]
+    if or_one and kinds and any(shape.count(axis) > 1 for shape in solved):
+        return False  # Scores have it twice, and a table for one length may give the second.
     # Two numbers are often equal by chance, unless both operands have come from the input.
     varies = _is_free_axis if or_one else _is_input
     are_results = len(shapes) > 1 and all(any(map(varies, shape)) for shape in solved if shape)

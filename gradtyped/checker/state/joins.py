@@ -294,7 +294,7 @@ class Join:
     def uneven(self, a: Items, b: Items, shared: int) -> Items:
         """Sequences that agree on their first `shared` items, but not in length."""
         rests = [rest for rest in (a[shared:], b[shared:]) if rest]
-        if sum(map(len, rests)) > 4 * MAX_OPTIONS:
+        if sum(map(_count, rests)) > 4 * MAX_OPTIONS:
             return (*a[:shared], *unknown_items())
         return (*a[:shared], *(Repeat(rest, once=True) for rest in rests))
 
@@ -395,6 +395,11 @@ class Join:
 
 
 _UNLIKE = object()
+
+
+def _count(items: Items) -> int:
+    """With those inside repeats, which each join of a list with its own copy would double."""
+    return sum(_count(item.items) if isinstance(item, Repeat) else 1 for item in items)
 
 
 def _attribute(table: Store, name: object) -> Value:
