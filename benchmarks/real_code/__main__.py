@@ -8,6 +8,7 @@ from collections import Counter
 
 from benchmarks.real_code.packages import (
     CHECKED,
+    ONLY_READ,
     RECORDED,
     VERSIONS,
     Report,
@@ -28,7 +29,8 @@ def main() -> int:
         print(f"| {name} | {len(lengths)} | {sum(lengths):,} | {len(own)} |", flush=True)
 
     reported = Counter(report for report, _ in reports)
-    recorded = Counter((file, *entry) for file in RECORDED for entry in RECORDED[file].items())
+    files = *RECORDED.items(), *ONLY_READ.items()
+    recorded = Counter((file, *entry) for file, lines in files for entry in lines.items())
     for file, line, code in reported - recorded:
         print(f"NEW {file}:{line}: {dict(reports)[file, line, code]}  [{code}]")
     for file, line, code in recorded - reported:

@@ -29,7 +29,7 @@ from benchmarks.real_code.evidence import (
     raises,
     returns_wrong,
 )
-from benchmarks.real_code.packages import RECORDED, check, folder_from_command_line
+from benchmarks.real_code.packages import ONLY_READ, RECORDED, check, folder_from_command_line
 
 MOCKED = {
     *("appdirs", "comet_ml", "cv2", "gsplat", "imageio", "mediapy", "nerfacc", "open3d"),
@@ -183,6 +183,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as tests:
         found = check(folder, "--reproduce", tests, *RECORDED)
         reported = {f"{file}:{line}" for (file, line, _), _ in found}
+        reported -= {f"{file}:{line}" for file, lines in ONLY_READ.items() for line in lines}
         written = dict(reproductions.outcomes(folder, Path(tests)))
     for place, outcome in sorted(written.items()):
         print(f"{place}: its written test {outcome}")

@@ -49,6 +49,15 @@ MODELS = {
         x = x.masked_fill(mask.view(b, 1, h, w), 0)
         return self.out(x.mean((2, 3)))
     """,
+    "a kernel's size that the code divides": """
+    def __init__(self, kernel):
+        super().__init__()
+        self.mix, self.out = nn.Conv1d(3, 4, kernel, padding=kernel // 2), nn.Linear(2 * 4, 2)
+
+    def forward(self, x):
+        b, c, t = x.shape
+        return self.out(self.mix(x).mean(2))
+    """,
     "an optional input that is needed": """
     def __init__(self):
         super().__init__()

@@ -213,7 +213,8 @@ class Writer:
             length = max(max(index + 1, -index) for index in indices)
             items = (parts.get(i, parts.get(i - length, value.part(i))) for i in range(length))
             whole = self.of(tuple(items))  # A layer takes a kernel's size as an int too.
-            return [Fork(self.of(value.as_size()), whole)] if value.has_size else whole
+            is_a_size = value.has_size and len(parts) == len(indices) and min(indices) == 0
+            return [Fork(self.of(value.as_size()), whole)] if is_a_size else whole
         if core.ELEMENT in parts or "__iter__" in parts:
             lists: list[Text] = [["[8, 16, 24]"], ["[", (any_tensor, any_tensor), "]"]]
             return [Fork(*lists[:: -1 if value.is_input else 1])]
