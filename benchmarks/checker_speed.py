@@ -173,7 +173,9 @@ def plugin(options: Options) -> None:
         commands: dict[str, Command] = {}
         for name, line in {"mypy": "", "with plugin": "plugins = gradtyped_mypy"}.items():
             config = folder.with_name(f"{name}.ini")
-            config.write_text(f"[mypy]\ncache_dir = {folder.with_name(name)}\n{line}\n")
+            # Hidden, as by default: any other folder is a part of the project that has changed.
+            cache = folder.with_name(f".{name}")
+            config.write_text(f"[mypy]\ncache_dir = {cache}\n{line}\n")
             mypy = sys.executable, "-m", "mypy"
             commands[name] = [*mypy, f"--config-file={config}", "transformer_lens"]
         report("mypy, cold", best(commands, folder, 1))

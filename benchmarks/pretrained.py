@@ -28,6 +28,7 @@ PEERS: dict[str, Any] = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": CAUSAL,
     "google-t5/t5-small": SEQ2SEQ,
     "google/flan-t5-small": SEQ2SEQ,
+    "google/flan-t5-base": SEQ2SEQ,
     "facebook/bart-base": SEQ2SEQ,
     "google-bert/bert-base-uncased": transformers.AutoModelForMaskedLM,
     "FacebookAI/roberta-base": transformers.AutoModelForMaskedLM,
