@@ -13,7 +13,7 @@ from gradtyped.checker.source.module import Module
 from gradtyped.checker.state.codes import OPT_IN, Code
 from gradtyped.checker.state.findings import Finding, Need, Site
 from gradtyped.checker.state.records import Construction
-from gradtyped.checker.values.tensors import Tensor
+from gradtyped.checker.values.tensors import INPUT_DEVICE, Tensor
 
 if TYPE_CHECKING:
     from gradtyped.checker.uses.confirming import Attempt
@@ -159,12 +159,14 @@ def _hides(own: Finding, callers: Finding) -> bool:
 def _culprit(finding: Finding) -> object:
     """A tensor on the wrong device is one mistake, however many it meets.
 
-    So are a class's float sizes, and its demands for a GPU.
+    So are a class's float sizes and its demands for a GPU, and what a method takes to NumPy.
     """
     is_a_demand = finding.need is Need.CPU and not finding.arguments
     if (finding.need is Need.INT or is_a_demand) and (function := finding.chain[0].function):
         return (function.owner or function).node
-    tensors = (value for value in finding.arguments if isinstance(value, Tensor))
+    tensors = [value for value in finding.arguments if isinstance(value, Tensor)]
+    if finding.need is Need.GPU and [t.device for t in tensors] == [INPUT_DEVICE]:
+        return getattr(finding.chain[0].function, "node", finding)
     devices = [t.device for t in tensors if t.device.is_gpu is (finding.need is Need.CPU)]
     for device in devices if finding.is_about_moving else ():
         if device.cause or device.origin:
