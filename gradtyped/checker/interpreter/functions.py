@@ -96,7 +96,7 @@ def _past_a_wrapper(run: Run, function: Function, arguments: Items) -> Keywords 
     if len(arguments) != 1 or len(run.frames) == 1:
         return None
     wrapper, matcher = run.frame.function, run.frame.matcher
-    if not (wrapper and wrapper.closure and matcher and function.name.endswith(".__init__")):
+    if not (wrapper and wrapper.closure and matcher and function.is_constructor):
         return None
     spec = wrapper.node.args
     if not (spec.vararg and spec.kwarg and function in wrapper.closure.variables.values()):
@@ -121,15 +121,14 @@ def call_bound(run: Run, function: Function, values: Keywords, receiver: Value) 
     for finding in run.findings[found:]:
         if isinstance(receiver, Instance) and receiver.site is not None:
             finding.layers.append(receiver.site)
-    is_constructor = function.name.endswith(".__init__")
-    if is_constructor and function.owner and function.module.is_project:
+    if function.is_constructor and function.owner and function.module.is_project:
         construction.record(run, function.owner, values)
     if fits and _should_follow(run, function, values, receiver):
         is_model = isinstance(receiver, Instance) and receiver.cls.is_module
         is_forward = is_model and function.is_forward
         follow = partial(_follow, run, function, values, receiver, matcher)
         try:
-            if is_model and (is_constructor or is_forward) and not function.module.is_stub:
+            if is_model and (function.is_constructor or is_forward) and not function.module.is_stub:
                 result = memo.call(run, function, values, follow)
                 if is_forward and run.is_likely and has_a_shape(run.settled(result)):
                     run.seen.covered.add(function.node)

@@ -168,7 +168,7 @@ def constructor_arguments(op: Op, instance: Instance) -> Value:
     entries: dict[object, Value] = {}
     for position, frame in enumerate(reversed(run.frames)):
         function, variables = frame.function, frame.scope.variables
-        if function and frame.receiver is instance and function.name.endswith(".__init__"):
+        if function and frame.receiver is instance and function.is_constructor:
             run.global_reads += position > 1  # A base's constructor cannot be replayed without it.
             spec = function.node.args
             named = (*function.positional[1:], *(parameter.arg for parameter in spec.kwonlyargs))

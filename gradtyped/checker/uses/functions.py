@@ -49,7 +49,7 @@ def check(
     """A preset is run with its defaults. A constructor leaves its object on the heap."""
     values, frame = enter(run, function, receiver, case, is_preset=is_preset), run.frame
     outcome.function, run.seen.given_the_cpu = function, outcome.given_the_cpu
-    if is_preset or function.name.endswith(".__init__"):
+    if is_preset or function.is_constructor:
         if isinstance(built := frame.receiver, Instance) and function.owner:
             built.made = construction.made_from(function.owner, function, values)
         start = len(run.findings)
@@ -78,7 +78,6 @@ def enter(
 ) -> Keywords:
     """Give the run a frame for the function, and each open parameter its most general value."""
     decorators = [expressions.evaluate(run, node) for node in function.decorators]
-    is_constructor = function.name.endswith(".__init__")
     values = _receiver(run, function, decorators, receiver)
     frame = Frame(Scope(function.module, function.closure), function, 0)
     run.start_over(frame)
@@ -86,11 +85,11 @@ def enter(
     examples.take_defaults(run, function.module)
     given = examples.with_fixtures(run, function, dict(case or {}))
     values |= {name: given[name] for name in function.positional if name in given}
-    is_building, run.given.is_scenario = is_constructor or is_preset, is_preset
+    is_building, run.given.is_scenario = function.is_constructor or is_preset, is_preset
     inventor = symbolic.Inventor(
         run, values, Kind.CONSTRUCTOR if is_building else Kind.ARGUMENT, uses_defaults=is_preset
     )
-    if is_constructor and function.owner:
+    if function.is_constructor and function.owner:
         inventor.build(function.owner)
     values = inventor.arguments(function)
     if recall := run.given.recall:
@@ -164,7 +163,7 @@ def _receiver(
         return {}
     if "builtins.classmethod" in paths or function.name.endswith(("__new__", "subclass__")):
         return {function.positional[0]: Unknown()}
-    if function.name.endswith(".__init__"):
+    if function.is_constructor:
         return {function.positional[0]: construction.blank(run, cls)}
     if isinstance(built := receiver(cls), Instance):
         # A constructor's helper has run already, and need not take what it has left.

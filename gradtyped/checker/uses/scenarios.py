@@ -123,8 +123,9 @@ def _of_defaults(run: Run, cls: Class, asked: Asked, *, frees_placeholders: bool
         found = found or again
     # A wrong rank may come from a list that is meant as a pair, such as a kernel's sides.
     is_of_rank = found and any(f.code is Code.SHAPE and not f.sizes for f in found.findings)
-    for sizes in settings.guesses([2]) if is_of_rank and settings.are_worth_refining else ():
-        if (again := attempt(sizes, is_last=True)) and not _fails_as_built(again):
+    if is_of_rank and (pairs := settings.as_pairs()):
+        again = attempt(pairs, is_last=True)
+        if again is not None and not _fails_as_built(again):
             return again
     if found and inventor.took_a_placeholder and any(map(_has_a_placeholder, found.findings)):
         raise _HasPlaceholders

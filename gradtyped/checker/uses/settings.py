@@ -1,6 +1,6 @@
 """What a constructor's open arguments are, going by how the constructor used them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from copy import copy
 
 from gradtyped.checker.sizes.dims import Dim
@@ -41,18 +41,28 @@ class Settings:
     def are_worth_refining(self) -> bool:
         return bool(self._ints or self._counts or self._lists)
 
-    def guesses(self, lengths: Sequence[int] = LENGTHS) -> Iterator[Keywords]:
-        """A tuple stands for a list."""
+    def guesses(self) -> Iterator[Keywords]:
+        lengths = LENGTHS if self._lists or self._counts else LENGTHS[:1]
+        least = self._least_length()
+        return map(self._of_length, dict.fromkeys(max(n, least) for n in lengths))
+
+    def as_pairs(self) -> Keywords | None:
+        """None if that would only repeat one of the `guesses`."""
+        is_new = (self._lists or self._counts) and self._least_length() <= 2
+        return self._of_length(2) if is_new else None
+
+    def _least_length(self) -> int:
         indices = (k for v in self._lists.values() for k in v.attributes if isinstance(k, int))
-        least = max((max(index + 1, -index) for index in indices), default=0)
-        lengths = lengths if self._lists or self._counts else lengths[:1]
-        for length in dict.fromkeys(max(n, least) for n in lengths):
-            lists = {
-                name: tuple(_element(value, index, owner) for index in range(length))
-                for name, value in self._lists.items()
-                for owner in [copy(value.owner)]
-            }
-            yield self._ints | dict.fromkeys(self._counts, length) | lists
+        return max((max(index + 1, -index) for index in indices), default=0)
+
+    def _of_length(self, length: int) -> Keywords:
+        """A tuple stands for a list."""
+        lists = {
+            name: tuple(_element(value, index, owner) for index in range(length))
+            for name, value in self._lists.items()
+            for owner in [copy(value.owner)]
+        }
+        return self._ints | dict.fromkeys(self._counts, length) | lists
 
 
 def _is_open(value: Value) -> bool:

@@ -103,7 +103,7 @@ class Function:
 
     @cached_property
     def is_constructor(self) -> bool:
-        return self.name.endswith("__init__")
+        return self.name.endswith(".__init__")
 
     @property
     def converted_to_float(self) -> list[str]:
@@ -161,7 +161,7 @@ class Function:
 
     @cached_property
     def builds_a_spec(self) -> bool:
-        bases = self.owner.known_mro if self.owner and self.name.endswith(".__init__") else ()
+        bases = self.owner.known_mro if self.owner and self.is_constructor else ()
         return any(base.path == "gradtyped._combinators.Model" for base in bases)
 
     @cached_property
